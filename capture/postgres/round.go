@@ -17,7 +17,11 @@ import (
 
 // partMessages bounds the parts of a round, each at the commit that brings it to so many
 // messages. Log would be a poor measure, as much of it holds none.
-var partMessages = []int{60_000, 140_000, 200_000, 400_000, allMessages}
+var (
+	partMessages = []int{40_000, 160_000, 200_000, 400_000, allMessages}
+	// headMessages follow the first part if there is a tail. Small parts would only add to what is read again.
+	headMessages = []int{400_000, allMessages}
+)
 
 const (
 	allMessages = math.MaxInt32
@@ -29,8 +33,8 @@ const (
 	// Any error of the server's has dropped the copy already.
 	dropCopySQL = "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name = $1 AND active_pid = pg_backend_pid()"
 
-	// A result may take as much memory as the source allows its decoding, before it goes to a file.
-	roundMemorySQL = "SELECT set_config('work_mem', current_setting('logical_decoding_work_mem'), false)"
+	// A result may take as much memory as the source allows its decoding, before it goes to a file. This gives no row.
+	roundMemorySQL = "SELECT FROM set_config('work_mem', current_setting('logical_decoding_work_mem'), true) s WHERE s IS NULL"
 )
 
 // errRefused ends a round between two transactions. What came before stands.
@@ -53,14 +57,11 @@ type round struct {
 func (r *round) fetch(ctx context.Context, conn *pgx.Conn, spareSlots int) (done bool, err error) {
 	defer r.generator.close()
 	s := r.source
-	if _, err := conn.Exec(ctx, roundMemorySQL); err != nil {
-		return false, fmt.Errorf("fetch the backlog: %w", err)
-	}
 	if spare := s.publication + "_copy"; spareSlots > 0 && s.mayCopy(ctx, conn) && copySlot(ctx, conn, s.slot, spare) {
 		err = r.fetchParts(ctx, conn, spare, spareSlots > 1)
 		dropCopy(ctx, conn, spare)
 	} else {
-		err = r.take(ctx, conn, r.ask(ctx, conn, new(pgconn.Batch), peekSQL, s.slot, r.end, allMessages))
+		err = r.take(ctx, conn, r.ask(ctx, conn, peekSQL, s.slot, r.end, allMessages))
 	}
 	switch {
 	case errors.Is(err, errRefused):
@@ -77,7 +78,7 @@ func (r *round) fetch(ctx context.Context, conn *pgx.Conn, spareSlots int) (done
 
 func (r *round) fetchParts(ctx context.Context, conn *pgx.Conn, slot string, withTail bool) error {
 	parts := func(end lsn, sizes ...int) error {
-		return r.take(ctx, conn, r.ask(ctx, conn, new(pgconn.Batch), partSQL, slot, end, sizes...))
+		return r.take(ctx, conn, r.ask(ctx, conn, partSQL, slot, end, sizes...))
 	}
 	if err := parts(r.end, partMessages[0]); err != nil {
 		return err
@@ -90,7 +91,7 @@ func (r *round) fetchParts(ctx context.Context, conn *pgx.Conn, slot string, wit
 		return parts(r.end, partMessages[1:]...)
 	}
 	defer t.close(ctx)
-	if err := parts(t.start, partMessages[1:]...); err != nil {
+	if err := parts(t.start, headMessages...); err != nil {
 		return err
 	}
 	return t.take(ctx)
@@ -114,13 +115,19 @@ func dropCopy(ctx context.Context, conn *pgx.Conn, name string) {
 	}
 }
 
-// ask adds a query for each size to a batch, and sends it.
-func (r *round) ask(ctx context.Context, conn *pgx.Conn, batch *pgconn.Batch, sql, slot string, end lsn, sizes ...int) *pgconn.MultiResultReader {
+// ask sends a query for each size.
+func (r *round) ask(ctx context.Context, conn *pgx.Conn, sql, slot string, end lsn, sizes ...int) *pgconn.MultiResultReader {
+	batch := new(pgconn.Batch)
+	batch.ExecParams(roundMemorySQL, nil, nil, nil, nil)
 	for _, messages := range sizes {
-		batch.ExecParams(sql, [][]byte{[]byte(slot), []byte(end.String()), []byte(strconv.Itoa(messages)), []byte(r.source.publication)},
-			nil, nil, []int16{pgx.BinaryFormatCode})
+		r.queue(batch, sql, slot, end, messages)
 	}
 	return conn.PgConn().ExecBatch(ctx, batch)
+}
+
+func (r *round) queue(batch *pgconn.Batch, sql, slot string, end lsn, messages int) {
+	batch.ExecParams(sql, [][]byte{[]byte(slot), []byte(end.String()), []byte(strconv.Itoa(messages)), []byte(r.source.publication)},
+		nil, nil, []int16{pgx.BinaryFormatCode})
 }
 
 // take decodes results, and closes them.

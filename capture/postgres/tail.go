@@ -13,7 +13,9 @@ const (
 	// leastTailMessages is what must be left after a round's first part for a tail to pay.
 	leastTailMessages = 600_000
 	// tailPercent of that log is the tail. The rest keeps the targets at work until it is decoded.
-	tailPercent = 60
+	tailPercent = 78
+	// lastPercent of the tail is a second part, which is decoded while the targets apply the first.
+	lastPercent = 40
 	// largestLogPage is the most that a server can be built with.
 	largestLogPage = 64 << 10
 
@@ -21,7 +23,7 @@ const (
 	skipSQL = "SELECT FROM pg_replication_slot_advance($1::name, $2::pg_lsn) WHERE end_lsn IS NULL"
 )
 
-// tail is the end of a long round, which a second process of the server decodes beside the parts before it. One process
+// tail is most of a long round, which a second process of the server decodes beside the parts before it. One process
 // would leave the targets waiting, and read the log again for each part. It has the commits that begin at start or later.
 type tail struct {
 	round *round
@@ -52,13 +54,15 @@ func (r *round) startTail(ctx context.Context, slot string, start lsn) *tail {
 		return nil
 	}
 	t := &tail{round: r, start: start, conn: conn, slot: r.source.publication + "_tail"}
-	if _, err := conn.Exec(ctx, roundMemorySQL); err != nil || !copySlot(ctx, conn, slot, t.slot) {
+	if !copySlot(ctx, conn, slot, t.slot) {
 		r.source.pool.Put(conn)
 		return nil
 	}
 	var batch pgconn.Batch
 	batch.ExecParams(skipSQL, [][]byte{[]byte(t.slot), []byte(start.String())}, nil, nil, nil)
-	t.results = r.ask(ctx, conn, &batch, peekSQL, t.slot, r.end, allMessages)
+	r.queue(&batch, partSQL, t.slot, r.end-(r.end-start)*lastPercent/100, allMessages)
+	r.queue(&batch, partSQL, t.slot, r.end, allMessages)
+	t.results = conn.PgConn().ExecBatch(ctx, &batch)
 	return t
 }
 

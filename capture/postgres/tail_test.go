@@ -84,7 +84,7 @@ func TestALongBacklogArrivesOnceWhateverBecomesOfItsTail(t *testing.T) {
 			db.SQL(t, `SELECT pg_terminate_backend(active_pid) FROM pg_replication_slots WHERE slot_name LIKE '%\_tail'`)
 			return nil
 		}},
-		{name: "refused", before: "SET temp_file_limit = '30MB'", at: before, strike: func() error { return nil }},
+		{name: "refused", before: "SET temp_file_limit = '20MB'", at: before, strike: func() error { return nil }},
 	}
 	for i := range cases {
 		c := &cases[i]
