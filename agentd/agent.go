@@ -17,6 +17,7 @@ import (
 
 	"sqlflow/agentd/relay"
 	"sqlflow/agentd/wire"
+	"sqlflow/apply"
 )
 
 // Options configure an agent.
@@ -46,6 +47,7 @@ type Agent struct {
 	changed chan struct{}
 	// drivers counts the running targets, which share the memory for batches.
 	drivers atomic.Int64
+	crowd   apply.Crowd
 	// reportedAt is nil until the first report to the control plane.
 	reportedAt atomic.Pointer[time.Time]
 	// importing orders the pages of readers that move here.

@@ -104,6 +104,7 @@ func (a *Agent) drive(ctx context.Context, t *target, feed apply.Feed, source re
 	}
 	log, job := a.opts.Log.With("target", pathOf(t.spec)), applySpec(t.spec)
 	job.BatchBytes, job.Notify, job.Log, job.CommitEvery = a.batchBytes, a.notify, log, t.commitEvery
+	job.Crowd = &a.crowd
 	ctx, cancel := context.WithCancel(ctx)
 	job.Consents = func(database string) bool {
 		agreed, err := source.Consents(ctx, t.spec.Consent, database)

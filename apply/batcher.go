@@ -34,6 +34,8 @@ type batch struct {
 	seqs map[schema.TableName]int64
 	// done closes when the batch has been dealt with.
 	done chan struct{}
+	// previews is nil unless it overlaps others. It may bring the very next batch before its turn.
+	previews chan *batch
 
 	// err ends the stream. If it concerns one table, that is culprit.
 	err     error
@@ -67,6 +69,10 @@ type batcher struct {
 	// pace holds back a batch that is not full. sent is where the last one ended.
 	pace *pace
 	sent schema.Position
+
+	// crowd is nil unless the target is an Overlapper. previews are those of the last batch.
+	crowd    *Crowd
+	previews chan *batch
 
 	out  chan *batch
 	stop func()
@@ -162,6 +168,9 @@ func (b *batcher) addGroup(ctx context.Context, group []schema.Chunk) bool {
 		limit := budget
 		if b.open.single {
 			limit /= singleShare
+		} else if c.Last && b.overlapping() {
+			// The room of a replaced row is free only after the commit, so two at once must be no larger than one.
+			limit /= 2
 		}
 		full := c.Last && (b.open.size >= limit || b.open.split || c.Mark.Seq == b.singleUntil) || b.open.size >= limit+limit/4
 		if full && !b.send(ctx) {
@@ -242,9 +251,7 @@ func (b *batcher) send(ctx context.Context) bool {
 		}
 	}
 	outsized, done := full.size > outsizeShare*b.budget(), full.done
-	select {
-	case b.out <- full:
-	case <-ctx.Done():
+	if !b.deliver(ctx, full) {
 		return false
 	}
 	if outsized {

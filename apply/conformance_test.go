@@ -63,9 +63,13 @@ func (db database) relayed(t *testing.T) database {
 }
 
 func newDatabase(t *testing.T, engine string) database {
+	return newDatabaseIn(t, engine, pgtest.Shared(t))
+}
+
+func newDatabaseIn(t *testing.T, engine string, in *pgtest.Server) database {
 	db, newTarget := database{engine: engine, log: logTable}, postgres.New
 	if engine == "postgres" {
-		server := pgtest.Shared(t).Create(t)
+		server := in.Create(t)
 		session := server.Open(t)
 		db.locate, db.sql = server.Locate, func(text string) string { return session.SQL(t, text) }
 	} else {

@@ -86,6 +86,9 @@ type run struct {
 	dirty    map[schema.TableName]*Record
 	skipped  int
 	tx       Tx
+	// next is the head start of the next batch. With serial, which lasts until a survey, none gets one.
+	next   *headStart
+	serial bool
 	// forced holds the stream's reasons to load tables again, by their names in the target.
 	forced map[schema.TableName]string
 	drains map[schema.TableName]drain
@@ -182,8 +185,10 @@ func (r *run) loop(ctx context.Context) error {
 		case b := <-batches:
 			err = r.take(ctx, b)
 		case j := <-finished:
+			r.dropNext()
 			err = r.finishLoads(ctx, j)
 		case errand := <-errands:
+			r.dropNext()
 			err = errand(ctx, r)
 		case <-changed:
 			err = r.survey(ctx)
@@ -203,6 +208,7 @@ func (r *run) loop(ctx context.Context) error {
 
 // review surveys a target that may have been quiet, and so has had no commit to find that it was restored.
 func (r *run) review(ctx context.Context) error {
+	r.dropNext()
 	found, err := r.target.Recall(ctx)
 	if err != nil {
 		return err

@@ -159,13 +159,18 @@ func (r *rig) readAgain() (again int) {
 	return again
 }
 
-func TestRandomlyInterruptedLoadsAreExactAndReadNoUntouchedRowTwice(t *testing.T) {
-	t.Parallel()
+func seedOf(t *testing.T) uint64 {
 	seed, err := strconv.ParseUint(os.Getenv("SQLFLOW_SEED"), 10, 64)
 	if err != nil {
 		seed = uint64(time.Now().UnixNano())
 	}
 	t.Logf("SQLFLOW_SEED=%d", seed)
+	return seed
+}
+
+func TestRandomlyInterruptedLoadsAreExactAndReadNoUntouchedRowTwice(t *testing.T) {
+	t.Parallel()
+	seed := seedOf(t)
 	for n := range 4 * *loadRounds {
 		from, to := engines[n/2%2], engines[n%2]
 		t.Run(fmt.Sprintf("%d/%s to %s", n/4, from, to), func(t *testing.T) {

@@ -26,6 +26,8 @@ type Spec struct {
 	Consents func(database string) bool
 	// BatchBytes is the size at which a batch closes. Two or three are in memory at once.
 	BatchBytes func() int
+	// Crowd is shared by an agent's targets. Without one, a target applies one transaction at a time.
+	Crowd *Crowd
 	// SliceBytes is about how much of a large table a load commits at a time. Zero is the default.
 	SliceBytes int64
 	// StalledFeed, unless zero, is how long a resumed load keeps its snapshot and its turn while the feed stands still.

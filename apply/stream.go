@@ -54,6 +54,9 @@ func (r *run) startStream(ctx context.Context) error {
 	}
 	r.batcher = newBatcher(r.feed, r.spec.BatchBytes, &r.pace, r.singleUntil)
 	r.batcher.closeBefore = r.closeBefore
+	if _, able := r.target.(Overlapper); able && r.pace.every == 0 {
+		r.batcher.crowd = r.spec.Crowd
+	}
 	// A load is not over until its table has joined the others.
 	for _, name := range r.catchingUp {
 		r.Flush(max(r.state.Mark.Pos, r.state.Records[name].CatchUp.Boundary.High))
@@ -70,6 +73,7 @@ func (r *run) startStream(ctx context.Context) error {
 
 // stopStream drops whatever has been read and not committed.
 func (r *run) stopStream() {
+	r.dropNext()
 	if r.batcher != nil {
 		r.batcher.stop()
 		r.batcher = nil
@@ -85,6 +89,10 @@ func (r *run) take(ctx context.Context, b *batch) error {
 	defer close(b.done)
 	r.setBusy(time.Now())
 	defer r.setBusy(time.Time{})
+	if b.previews != nil {
+		r.spec.Crowd.busy.Add(1)
+		defer r.spec.Crowd.busy.Add(-1)
+	}
 	if b.err != nil {
 		switch r.stopStream(); {
 		case r.shown[b.culprit] != nil && r.shown[b.culprit].history != nil && r.closeBefore != b.mark.Seq:
@@ -149,11 +157,11 @@ func (r *run) write(ctx context.Context, b *batch) error {
 			return err
 		}
 	}
-	if len(b.steps) > 0 {
+	if steps := r.overlap(ctx, b); len(steps) > 0 {
 		if err := r.begin(ctx); err != nil {
 			return err
 		}
-		if err := r.tx.Write(ctx, b.steps); err != nil {
+		if err := r.tx.Write(ctx, steps); err != nil {
 			return err
 		}
 	}

@@ -16,7 +16,8 @@ import (
 // due, and sets the stream going for the other tables. No transaction is open.
 func (r *run) survey(ctx context.Context) error {
 	first, began := r.streaming == nil, time.Now()
-	r.view = r.origin.View()
+	r.dropNext()
+	r.view, r.serial = r.origin.View(), false
 	subjects, err := r.subjects(ctx)
 	if err != nil {
 		return err

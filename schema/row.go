@@ -57,21 +57,49 @@ func (r Row) Next() (Cell, Row) {
 
 // Cells splits the row, reusing the memory of into.
 func (r Row) Cells(into []Cell) []Cell {
+	return r.FirstCells(into, len(r))
+}
+
+// FirstCells is Cells for no more than the first n.
+func (r Row) FirstCells(into []Cell, n int) []Cell {
 	into = into[:0]
-	for len(r) > 0 {
-		var c Cell
-		c, r = r.Next()
-		into = append(into, c)
+	for at := 0; at < len(r) && len(into) < n; {
+		// Most cells are short values, which are worth sparing the call.
+		if head := int(r[at]); int(Present) <= head && head < 0x80 {
+			end := at + 1 + head - int(Present)
+			into, at = append(into, Cell{State: Present, Text: r[at+1 : end : end]}), end
+			continue
+		}
+		c, rest := r[at:].Next()
+		into, at = append(into, c), len(r)-len(rest)
 	}
 	return into
+}
+
+// Warm brings rows into the processor's cache. In key order they lie all over the memory,
+// and here the misses overlap, which they cannot while each row is being parsed.
+//
+//go:noinline
+func Warm(rows []Row) (sum byte) {
+	for _, row := range rows {
+		if len(row) > 0 {
+			sum += row[0] + row[len(row)/3] + row[2*len(row)/3] + row[len(row)-1]
+		}
+	}
+	return sum
 }
 
 // Valid reports whether r is exactly that many well-formed cells.
 func (r Row) Valid(columns int) bool {
 	for ; columns > 0; columns-- {
-		n, width := binary.Uvarint(r)
-		if width <= 0 || n < 0x80 && width > 1 {
+		if len(r) == 0 {
 			return false
+		}
+		n, width := uint64(r[0]), 1
+		if n >= 0x80 {
+			if n, width = binary.Uvarint(r); width <= 0 || n < 0x80 {
+				return false
+			}
 		}
 		size := n - min(n, uint64(Present))
 		if size > uint64(len(r)-width) {
@@ -94,9 +122,12 @@ func Stray(kind Kind, text []byte) []byte {
 	return append([]byte{strayMark, kind[0]}, text...)
 }
 
+// IsStray reports whether Unstray has anything to do.
+func IsStray(text []byte) bool { return len(text) >= 2 && text[0] == strayMark }
+
 // Unstray returns the true kind and the canonical text of a value in a column of the given kind.
 func Unstray(column Kind, text []byte) (Kind, []byte) {
-	if len(text) < 2 || text[0] != strayMark {
+	if !IsStray(text) {
 		return column, text
 	}
 	if kind, known := strayKinds[text[1]]; known {

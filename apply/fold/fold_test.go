@@ -47,6 +47,21 @@ func change(text string) *schema.Change {
 
 var actionNames = map[Action]string{Truncate: "truncate", Delete: "delete", Insert: "insert", Put: "put", Move: "move", Bury: "bury", BuryAll: "bury-all", Derive: "derive"}
 
+func spell(steps []Step) string {
+	var lines []string
+	for _, step := range steps {
+		line := actionNames[step.Action]
+		if step.Old != nil {
+			line += fmt.Sprintf(" %s>", text(step.Old))
+		}
+		for _, r := range step.Rows {
+			line += " " + text(r)
+		}
+		lines = append(lines, line)
+	}
+	return strings.Join(lines, "; ")
+}
+
 // The end-to-end tests prove that folding is right. This pins down how little it leaves.
 func TestFoldingLeavesTheNetEffect(t *testing.T) {
 	const at = "1970-01-01 00:00:00+00"
@@ -84,18 +99,7 @@ func TestFoldingLeavesTheNetEffect(t *testing.T) {
 		for each := range strings.FieldsSeq(c.changes) {
 			table.Add(change(each), time.Unix(0, 0))
 		}
-		var steps []string
-		for _, step := range folder.Take() {
-			line := actionNames[step.Action]
-			if step.Old != nil {
-				line += fmt.Sprintf(" %s>", text(step.Old))
-			}
-			for _, r := range step.Rows {
-				line += " " + text(r)
-			}
-			steps = append(steps, line)
-		}
-		if got := strings.Join(steps, "; "); got != c.steps {
+		if got := spell(folder.Take()); got != c.steps {
 			t.Errorf("%s: %s\n got %s\nwant %s", c.table, c.changes, got, c.steps)
 		}
 		if rest := folder.Take(); len(rest) > 0 {

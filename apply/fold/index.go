@@ -48,9 +48,7 @@ func (x *keyIndex) find(key []byte) int {
 
 // add returns the key's number, which is the next one if the key is new.
 func (x *keyIndex) add(key []byte) int {
-	if 2*len(x.ends) >= len(x.slots) {
-		x.grow()
-	}
+	x.reserve(1)
 	slot, hash := x.seek(key)
 	if *slot == 0 {
 		x.keys = append(x.keys, key...)
@@ -58,6 +56,13 @@ func (x *keyIndex) add(key []byte) int {
 		*slot = hash<<32 | uint64(len(x.ends))
 	}
 	return numberIn(*slot)
+}
+
+// reserve makes room for that many more keys.
+func (x *keyIndex) reserve(keys int) {
+	for 2*(len(x.ends)+keys) > len(x.slots) {
+		x.grow()
+	}
 }
 
 func (x *keyIndex) grow() {

@@ -39,6 +39,14 @@ type Step struct {
 	From   *schema.Table
 }
 
+// RowsIn counts the rows of steps.
+func RowsIn(steps []Step) (rows int) {
+	for _, step := range steps {
+		rows += len(step.Rows)
+	}
+	return rows
+}
+
 // Mode says how freely a table's changes may be rearranged.
 type Mode uint8
 

@@ -59,7 +59,7 @@ UNION ALL SELECT 'schema ' || nspname FROM pg_namespace`
 func (t *target) Draft(ctx context.Context, blueprint schema.Blueprint, tables map[schema.TableName]apply.Outfitted) (schema.Cutover, error) {
 	d := &drafter{tables: tables, native: blueprint.Engine == postgres.Engine, wanted: byTable(blueprint.Fixtures),
 		present: map[string]bool{}, relations: map[schema.TableName]string{}, sequences: map[schema.TableName]schema.TableName{}}
-	err := t.loads.With(ctx, func(conn *pgx.Conn) error {
+	err := t.pool.With(ctx, func(conn *pgx.Conn) error {
 		return pgx.BeginFunc(ctx, conn, func(pgx.Tx) error { return d.look(ctx, conn, blueprint) })
 	})
 	if err != nil {
@@ -185,7 +185,7 @@ const (
 )
 
 func (t *target) Build(ctx context.Context, step schema.Step) error {
-	return t.loads.With(ctx, func(conn *pgx.Conn) error {
+	return t.pool.With(ctx, func(conn *pgx.Conn) error {
 		// Statements that are sent together are one transaction.
 		sql := "SELECT set_config('lock_timeout', '" + buildLockTimeout + "', true); " + strings.Join(step.SQL, "; ")
 		err := conn.PgConn().Exec(ctx, sql).Close()

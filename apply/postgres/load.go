@@ -14,7 +14,7 @@ import (
 )
 
 func (t *target) Load(ctx context.Context, loads []apply.Load) error {
-	return t.loads.With(ctx, func(conn *pgx.Conn) error {
+	return t.pool.With(ctx, func(conn *pgx.Conn) error {
 		s := newSession(conn)
 		defer s.rollback()
 		work := t.load
@@ -25,9 +25,10 @@ func (t *target) Load(ctx context.Context, loads []apply.Load) error {
 		if postgres.Refused(err) && schema.RemedyOf(err) == schema.Retry {
 			err = fmt.Errorf("load table %s: %w", loads[0].Table.Name, refusal(err))
 		}
-		// The next session on this connection will use the same names for its statements.
-		if err != nil || s.forget(ctx) != nil {
+		if err != nil {
 			postgres.Close(conn)
+		} else {
+			s.leave(ctx)
 		}
 		return err
 	})

@@ -19,7 +19,10 @@ func (t *table) appendField(out []byte, i int, cell schema.Cell, packer postgres
 		return out, true
 	}
 	from := len(out)
-	out, packed = packer.Append(out, t.plain(i, cell).Text)
+	if schema.IsStray(cell.Text) {
+		cell = t.plain(i, cell)
+	}
+	out, packed = packer.Append(out, cell.Text)
 	binary.BigEndian.PutUint32(out[from-lengthBytes:], uint32(len(out)-from))
 	return out, packed
 }
@@ -40,7 +43,7 @@ func (t *table) appendArrays(params [][]byte, columns []int, rows []schema.Row, 
 	}
 	// A packed value is seldom longer than its text and slackBytes.
 	const headerBytes, lengthBytes, slackBytes = 20, 4, 8
-	warm(rows)
+	schema.Warm(rows)
 	var cells []schema.Cell
 	sizes := make([]int, len(columns))
 	for _, row := range rows {
@@ -69,19 +72,6 @@ func (t *table) appendArrays(params [][]byte, columns []int, rows []schema.Row, 
 		}
 	}
 	return params, true
-}
-
-// warm brings rows into the processor's cache. In key order they lie all over the memory,
-// and here the misses overlap, which they cannot while each row is being parsed.
-//
-//go:noinline
-func warm(rows []schema.Row) (sum byte) {
-	for _, row := range rows {
-		if len(row) > 0 {
-			sum += row[0] + row[len(row)-1]
-		}
-	}
-	return sum
 }
 
 // bind returns a step's statements with their parameters: typed if asked, unless a value cannot be packed.

@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"sqlflow/schema"
+	"sqlflow/schema/postgres"
 )
 
 const (
@@ -30,8 +31,8 @@ type session struct {
 	batchBytes int
 	// explainers word the failure of each queued statement.
 	explainers []explainer
-	// updated counts the rows of every UPDATE that has been collected.
-	updated int64
+	// found counts the rows of every UPDATE and DELETE that has been collected.
+	found int64
 
 	// running is the pipeline that was sent last, until its results are collected.
 	running           *pgconn.MultiResultReader
@@ -108,6 +109,13 @@ func (s *session) forget(ctx context.Context) error {
 	return s.conn.DeallocateAll(ctx)
 }
 
+// leave readies the connection for the next session, which will use the same names for its statements.
+func (s *session) leave(ctx context.Context) {
+	if s.forget(ctx) != nil {
+		postgres.Close(s.conn)
+	}
+}
+
 // flush runs all that is queued.
 func (s *session) flush(ctx context.Context) error {
 	if err := s.send(ctx); err != nil {
@@ -138,8 +146,8 @@ func (s *session) collect(ctx context.Context) error {
 		if err != nil {
 			break
 		}
-		if done++; tag.Update() {
-			s.updated += tag.RowsAffected()
+		if done++; tag.Update() || tag.Delete() {
+			s.found += tag.RowsAffected()
 		}
 	}
 	if err := results.Close(); err != nil {

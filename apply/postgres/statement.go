@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 
 	"sqlflow/apply/fold"
 	"sqlflow/schema"
@@ -26,7 +28,10 @@ type table struct {
 	// triggered: a trigger may see each write, so none may be done twice. Those of partitions are not inspected.
 	triggered bool
 	// missed is set once a bare update has not found all its rows.
-	missed bool
+	missed atomic.Bool
+
+	// mu is for an early transaction, which shares the table with the one before.
+	mu sync.Mutex
 	// statements holds what each action runs, by the action, the kind of its arrays and the shape of its rows.
 	statements map[string][]statement
 }
@@ -71,6 +76,8 @@ func (t *table) statementsFor(step fold.Step, from *table, typed bool) []stateme
 	if step.Action != fold.Insert && step.Action != fold.Delete {
 		shape = fold.AppendShape(shape, step.Rows[0])
 	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	if known := t.statements[string(shape)]; known != nil {
 		return known
 	}
@@ -89,6 +96,11 @@ func (t *table) statementsFor(step fold.Step, from *table, typed bool) []stateme
 		t.statements[string(shape)] = b.build(step.Action)
 	}
 	return t.statements[string(shape)]
+}
+
+// updatesBare reports whether a Put is worth trying as a bare update.
+func (t *table) updatesBare(step fold.Step) bool {
+	return !t.missed.Load() && t.statementsFor(step, t, true)[0].bare != ""
 }
 
 // builder writes the statements for rows of one shape. In them t is the table,

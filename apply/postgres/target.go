@@ -17,9 +17,9 @@ import (
 type target struct {
 	opts   apply.Options
 	dialer postgres.Dialer
-	// main carries the stream and the bookkeeping. Loads take connections from the pool.
-	main  *session
-	loads postgres.Pool
+	// main carries the stream and the bookkeeping. Loads and early transactions take connections from the pool.
+	main *session
+	pool postgres.Pool
 	// generation is this writer's, from Claim. Whoever raises it fences this writer off.
 	generation int64
 	// seq is the unit that it last found or stored there. A restore can change that and cut no connection.
@@ -34,7 +34,7 @@ func New(opts apply.Options) apply.Target {
 		// The statements are written to have one good plan, whatever their parameters.
 		Settings: map[string]string{"row_security": "off", "plan_cache_mode": "force_generic_plan"},
 	}}
-	t.loads.Dial = t.connect
+	t.pool.Dial = t.connect
 	return t
 }
 
@@ -134,7 +134,7 @@ func (t *target) Close() {
 		postgres.Close(t.main.conn)
 		t.main = nil
 	}
-	t.loads.Close()
+	t.pool.Close()
 }
 
 // sqlName is a table as statements name it.

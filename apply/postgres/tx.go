@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 
@@ -89,8 +90,8 @@ func (x *tx) write(ctx context.Context, t *table, step fold.Step) error {
 		steering = probeSQL
 	}
 	typed := len(step.Rows) >= bulkRows
-	if typed && !t.missed && step.Action == fold.Put && t.statementsFor(step, t, typed)[0].bare != "" {
-		if err := x.update(ctx, t, step); err != nil || !t.missed {
+	if typed && step.Action == fold.Put && t.updatesBare(step) {
+		if err := x.update(ctx, t, step); !errors.Is(err, errMissed) {
 			return err
 		}
 	}
@@ -118,7 +119,7 @@ func (x *tx) steer(ctx context.Context, steering string) error {
 	return x.queue(ctx, nil, steering)
 }
 
-// update tries a Put as bare updates. If they miss a row, it must be done again in full.
+// update tries a Put as bare updates. After errMissed, it must be done again in full.
 func (x *tx) update(ctx context.Context, t *table, step fold.Step) error {
 	if err := x.steer(ctx, loopSQL); err != nil {
 		return err
@@ -126,16 +127,18 @@ func (x *tx) update(ctx context.Context, t *table, step fold.Step) error {
 	if err := x.flush(ctx); err != nil {
 		return err
 	}
-	all := x.updated + int64(len(step.Rows))
+	all := x.found + int64(len(step.Rows))
 	for step.Rows = range pieces(step.Rows, true) {
 		statements, params := t.bind(step, t, true)
 		if err := x.queueOnce(ctx, x.explainStep(t, step), statements[0].bare, params[0]); err != nil {
 			return err
 		}
 	}
-	err := x.flush(ctx)
-	t.missed = err == nil && x.updated < all
-	return err
+	if err := x.flush(ctx); err != nil || x.found >= all {
+		return err
+	}
+	t.missed.Store(true)
+	return errMissed
 }
 
 // insert copies rows: packed as far as they can be, and from there on as text.

@@ -21,10 +21,11 @@ var stormFaults = flag.Int("faults", 0, "the number of faults in TestStorm; at l
 // commitReply is PostgreSQL's CommandComplete message for a COMMIT.
 const commitReply = "C\x00\x00\x00\x0bCOMMIT\x00"
 
-// stock takes floods of changes, which make a backlog.
-const stock = "CREATE TABLE stock(id int PRIMARY KEY, n numeric, at timestamptz); CREATE TABLE padding(body text)"
+// stock and shelf take floods of changes, which make a backlog. A flood changes each row of shelf once, so its batches overlap.
+const stock = `CREATE TABLE stock(id int PRIMARY KEY, n numeric, at timestamptz); CREATE TABLE padding(body text);
+CREATE TABLE shelf(id int PRIMARY KEY, n int, body text); INSERT INTO shelf SELECT g, 0, repeat('x', 3000) FROM generate_series(1, 6000) g`
 
-var stormTables = append([]string{"public.stock"}, bookTables...)
+var stormTables = append([]string{"public.stock", "public.shelf"}, bookTables...)
 
 // branch is one target in a storm.
 type branch struct {
@@ -162,7 +163,8 @@ FOR i IN 1..30 LOOP
 INSERT INTO stock SELECT (%d + i * 997 + g) %% 9000, g / 8.0, now() FROM generate_series(1, 3500) g ON CONFLICT (id) DO UPDATE SET n = stock.n + 1;
 DELETE FROM stock WHERE id %% 30 = i;
 INSERT INTO padding SELECT repeat('x', 1000) FROM generate_series(1, 1000);
-COMMIT; END LOOP; TRUNCATE padding; END $$`, s.r.IntN(9000)))
+COMMIT; END LOOP; TRUNCATE padding;
+FOR i IN 0..29 LOOP UPDATE shelf SET n = n + 1 WHERE id %% 30 = i; COMMIT; END LOOP; END $$`, s.r.IntN(9000)))
 	s.launch("local")
 	s.linger(500 * time.Millisecond)
 }
