@@ -27,10 +27,14 @@ type table struct {
 	truncatable bool
 	// triggered: a trigger may see each write, so none may be done twice. Those of partitions are not inspected.
 	triggered bool
+	*learnt
+}
+
+// learnt is what writing a table has shown. An early transaction shares it with the one before.
+type learnt struct {
 	// missed is set once a bare update has not found all its rows.
 	missed atomic.Bool
 
-	// mu is for an early transaction, which shares the table with the one before.
 	mu sync.Mutex
 	// statements holds what each action runs, by the action, the kind of its arrays and the shape of its rows.
 	statements map[string][]statement
@@ -45,7 +49,7 @@ type statement struct {
 }
 
 func newTable(def *schema.Table, r *relation) *table {
-	t := &table{sqlName: nameOf(def.Name, r.Kind == "p"), def: def, truncatable: r.Truncatable, statements: map[string][]statement{}}
+	t := &table{sqlName: nameOf(def.Name, r.Kind == "p"), def: def, truncatable: r.Truncatable, learnt: &learnt{statements: map[string][]statement{}}}
 	t.triggered = r.Triggers || r.Kind == "p"
 	has := r.attributes()
 	for i, column := range def.Columns {
