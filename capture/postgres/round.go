@@ -18,7 +18,7 @@ import (
 // partMessages bounds the parts of a round, each at the commit that brings it to so many
 // messages. Log would be a poor measure, as much of it holds none.
 var (
-	partMessages = []int{40_000, 160_000, 200_000, 400_000, allMessages}
+	partMessages = []int{60_000, 140_000, 200_000, 400_000, allMessages}
 	// headMessages follow the first part if there is a tail. Small parts would only add to what is read again.
 	headMessages = []int{400_000, allMessages}
 )
