@@ -33,8 +33,9 @@ const (
 	// Any error of the server's has dropped the copy already.
 	dropCopySQL = "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name = $1 AND active_pid = pg_backend_pid()"
 
-	// A result may take as much memory as the source allows its decoding, before it goes to a file. This gives no row.
-	roundMemorySQL = "SELECT FROM set_config('work_mem', current_setting('logical_decoding_work_mem'), true) s WHERE s IS NULL"
+	// A result may take as much memory as the source allows its decoding, before it goes to a file.
+	// Set in the round's own transaction, it would have the server look through all its settings at each commit that it decodes.
+	roundMemorySQL = "SELECT set_config('work_mem', current_setting('logical_decoding_work_mem'), false)"
 )
 
 // errRefused ends a round between two transactions. What came before stands.
@@ -57,9 +58,13 @@ type round struct {
 func (r *round) fetch(ctx context.Context, conn *pgx.Conn, spareSlots int) (done bool, err error) {
 	defer r.generator.close()
 	s := r.source
+	if _, err := conn.Exec(ctx, roundMemorySQL); err != nil {
+		return false, fmt.Errorf("fetch the backlog: %w", err)
+	}
+	defer tidy(ctx, conn, "RESET work_mem")
 	if spare := s.publication + "_copy"; spareSlots > 0 && s.mayCopy(ctx, conn) && copySlot(ctx, conn, s.slot, spare) {
 		err = r.fetchParts(ctx, conn, spare, spareSlots > 1)
-		dropCopy(ctx, conn, spare)
+		tidy(ctx, conn, dropCopySQL, spare)
 	} else {
 		err = r.take(ctx, conn, r.ask(ctx, conn, peekSQL, s.slot, r.end, allMessages))
 	}
@@ -109,16 +114,16 @@ func copySlot(ctx context.Context, conn *pgx.Conn, slot, name string) bool {
 	return err == nil
 }
 
-func dropCopy(ctx context.Context, conn *pgx.Conn, name string) {
-	if _, err := conn.Exec(ctx, dropCopySQL, name); err != nil {
-		postgres.Close(conn) // which drops it too
+// tidy undoes something that would also end with the connection.
+func tidy(ctx context.Context, conn *pgx.Conn, sql string, args ...any) {
+	if _, err := conn.Exec(ctx, sql, args...); err != nil {
+		postgres.Close(conn)
 	}
 }
 
 // ask sends a query for each size.
 func (r *round) ask(ctx context.Context, conn *pgx.Conn, sql, slot string, end lsn, sizes ...int) *pgconn.MultiResultReader {
 	batch := new(pgconn.Batch)
-	batch.ExecParams(roundMemorySQL, nil, nil, nil, nil)
 	for _, messages := range sizes {
 		r.queue(batch, sql, slot, end, messages)
 	}

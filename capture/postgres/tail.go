@@ -78,6 +78,6 @@ func (t *tail) close(ctx context.Context) {
 		postgres.Close(t.conn)
 		return
 	}
-	dropCopy(ctx, t.conn, t.slot)
+	tidy(ctx, t.conn, dropCopySQL, t.slot)
 	t.round.source.pool.Put(t.conn)
 }
