@@ -10,22 +10,22 @@ import (
 )
 
 // Overlapper is a Target that can begin the next transaction while one is open.
-// Its methods run beside that Tx, and beside no other method but Begin, Load and Audit.
+// Its methods run beside that Tx and each other, and beside no other method but Begin, Load, Draft and Audit.
 type Overlapper interface {
 	// Overlaps reports whether BeginEarly takes a Delete or a Put.
 	Overlaps(step fold.Step) bool
 
 	// BeginEarly writes steps that share no row with the open transaction in another, and returns that
 	// once turn has closed. It fails unless it finds every row, and rather than keep anybody waiting
-	// before its turn. After any error it has written nothing, and the target is as good as before.
+	// before its turn. After any error it has written nothing, and its locks are gone or soon will be.
 	BeginEarly(ctx context.Context, steps []fold.Step, turn <-chan struct{}) (Tx, error)
 }
 
 // A batch of which less than one part in earlyShare can go early is not worth a connection.
 const earlyShare = 4
 
-// Crowd counts the targets of an agent that are applying a large batch. Once there is one
-// for each processor, overlapping would add to their work and save no time.
+// Crowd counts an agent's Overlappers that are applying a large batch. Once there is one
+// for each processor, and at least two, overlapping would add to their work and save no time.
 type Crowd struct{ busy atomic.Int32 }
 
 func (c *Crowd) roomy() bool { return int(c.busy.Load()) < max(2, runtime.GOMAXPROCS(0)) }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -12,8 +13,10 @@ import (
 
 	"sqlflow/apply"
 	"sqlflow/apply/fold"
+	"sqlflow/apply/postgres"
 	"sqlflow/schema"
 	"sqlflow/test/pgtest"
+	"sqlflow/test/proxy"
 )
 
 // overlapping holds each write back for a moment, so that the next batch reaches the target first.
@@ -22,8 +25,8 @@ type overlapping struct {
 	apply.Overlapper
 	// onCommit stands between the driver and each commit.
 	onCommit func(commit func() error) error
-	// committed counts the transactions that began early, and failed those that did not last until their turn.
-	committed, failed atomic.Int32
+	// begun counts the early transactions. Some are committed, and some have failed before their turn.
+	begun, committed, failed atomic.Int32
 }
 
 type overlappingTx struct {
@@ -38,6 +41,7 @@ func (o *overlapping) Begin(ctx context.Context) (apply.Tx, error) {
 }
 
 func (o *overlapping) BeginEarly(ctx context.Context, steps []fold.Step, turn <-chan struct{}) (apply.Tx, error) {
+	o.begun.Add(1)
 	tx, err := o.Overlapper.BeginEarly(ctx, steps, turn)
 	if err == nil {
 		return overlappingTx{tx, o, true}, nil
@@ -73,9 +77,17 @@ func (r *rig) overlap(crowd *apply.Crowd) *overlapping {
 	return o
 }
 
-// updateEach changes the rows in turn, each in a transaction of its own.
-func (r *rig) updateEach(to string) {
-	r.from.sql("DO $$ DECLARE k int; BEGIN FOR k IN SELECT id FROM item ORDER BY id LOOP UPDATE item SET n = " + to + " WHERE id = k; COMMIT; END LOOP; END $$")
+// ownTarget gives the target a server. On a shared one, each slot that another test makes would wait for an early transaction.
+func (r *rig) ownTarget() *pgtest.Server {
+	server := pgtest.New(r.t)
+	r.to = newDatabaseIn(r.t, "postgres", server)
+	return server
+}
+
+// updateEach sets n to 7 in one row after another, each in a transaction of its own.
+func (r *rig) updateEach() {
+	r.from.sql("DO $$ DECLARE k int; BEGIN FOR k IN SELECT id FROM item ORDER BY id LOOP UPDATE item SET n = 7 WHERE id = k; COMMIT; END LOOP; END $$")
+	r.awaitCapture()
 }
 
 func TestOverlappingBatchesEndAsTheSourceDoes(t *testing.T) {
@@ -102,6 +114,7 @@ func TestOverlappingBatchesEndAsTheSourceDoes(t *testing.T) {
 				return commit()
 			}
 			k.write(r, dice, 1200)
+			r.awaitCapture()
 			for err := r.run(); err != nil; err = r.run() {
 				if !errors.Is(err, errLink) {
 					t.Fatal(err)
@@ -120,14 +133,25 @@ func TestNoBatchPassesOneThatIsRefused(t *testing.T) {
 	t.Parallel()
 	k := items{}
 	r := k.rig(t, "postgres", "postgres")
+	r.ownTarget()
 	o := r.overlap(new(apply.Crowd))
 	r.to.sql("ALTER TABLE item ADD CONSTRAINT refusal CHECK (id <> 200 OR n = -1)")
-	r.updateEach("7")
+	o.onCommit = func(commit func() error) error {
+		err := commit()
+		if err != nil {
+			time.Sleep(300 * time.Millisecond) // for the next batch to begin
+		}
+		return err
+	}
+	r.updateEach()
 	if err := r.run(); err == nil || !strings.Contains(err.Error(), `id="200"`) {
 		t.Fatalf("got %v", err)
 	}
 	if got := r.to.sql("SELECT count(*) FROM item WHERE n = 7 AND id >= 200"); got != "0" || o.committed.Load() == 0 {
 		t.Errorf("%s later rows have arrived, after %d early transactions", got, o.committed.Load())
+	}
+	if o.begun.Load() == o.committed.Load()+o.failed.Load() {
+		t.Errorf("no early transaction was given up: %d began, %d committed, %d failed", o.begun.Load(), o.committed.Load(), o.failed.Load())
 	}
 	r.to.sql("ALTER TABLE item DROP CONSTRAINT refusal")
 	r.finish()
@@ -140,10 +164,10 @@ func TestRowsThatTheTargetLacksAreAddedInTheirTurn(t *testing.T) {
 	r := k.rig(t, "postgres", "postgres")
 	o := r.overlap(new(apply.Crowd))
 	r.to.sql("DELETE FROM item WHERE id > 100 AND length(body) < 2000")
-	r.updateEach("7")
+	r.updateEach()
 	r.finish()
-	if k.wantSame(r); o.committed.Load() == 0 {
-		t.Error("no transaction began early")
+	if k.wantSame(r); o.committed.Load() == 0 || o.failed.Load() == 0 {
+		t.Errorf("%d transactions began early and committed, and %d failed", o.committed.Load(), o.failed.Load())
 	}
 }
 
@@ -153,9 +177,22 @@ func TestATableThatKeepsItsOrderIsNotOverlapped(t *testing.T) {
 	r := k.rig(t, "postgres", "postgres")
 	o := r.overlap(new(apply.Crowd))
 	r.to.sql("CREATE UNIQUE INDEX ON item(n) WHERE n > 1000")
-	r.updateEach("7")
+	r.updateEach()
 	r.finish()
-	if k.wantSame(r); o.committed.Load()+o.failed.Load() > 0 {
+	if k.wantSame(r); o.begun.Load() > 0 {
+		t.Error("a transaction began early")
+	}
+}
+
+func TestNoBatchOverlapsWhileEveryProcessorHasATarget(t *testing.T) {
+	t.Parallel()
+	k, crowd := items{}, new(apply.Crowd)
+	r := k.rig(t, "postgres", "postgres")
+	o := r.overlap(crowd)
+	apply.Throng(crowd, max(2, runtime.GOMAXPROCS(0)))
+	r.updateEach()
+	r.finish()
+	if k.wantSame(r); o.begun.Load() > 0 {
 		t.Error("a transaction began early")
 	}
 }
@@ -166,14 +203,23 @@ type earlyRig struct {
 	target apply.Target
 	state  apply.State
 	def    *schema.Table
+	// link carries the connections that the target opens once it is set.
+	link    *atomic.Pointer[proxy.Proxy]
+	address string
 }
 
 func newEarlyRig(t *testing.T) earlyRig {
-	r := earlyRig{rig: items{}.rig(t, "postgres", "postgres")}
-	// On a shared server, each slot that another test makes would wait for the early transaction.
-	r.to = newDatabaseIn(t, "postgres", pgtest.New(t))
+	r := earlyRig{rig: items{}.rig(t, "postgres", "postgres"), link: new(atomic.Pointer[proxy.Proxy])}
+	r.address = fmt.Sprintf("127.0.0.1:%d", r.ownTarget().Port)
 	r.finish()
-	r.target = r.to.open("a")
+	r.target = postgres.New(apply.Options{ID: "a", Locate: func() (schema.Endpoint, error) {
+		endpoint, err := r.to.locate()
+		if link := r.link.Load(); link != nil {
+			endpoint.URL = strings.Replace(endpoint.URL, r.address, link.Addr(), 1)
+		}
+		return endpoint, err
+	}})
+	t.Cleanup(r.target.Close)
 	r.state = must(r.target.Claim(t.Context()))
 	r.def = r.state.Records[r.spec.Tables[0].Dest].Source
 	must(r.target.Inspect(t.Context(), []apply.Want{{Table: r.def}}))
@@ -264,4 +310,33 @@ func TestAnEarlyTransactionIsFencedLikeAnyOther(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 	r.wantChanged("0=1")
+}
+
+func TestAnEarlyTransactionThatLosesItsLinkLeavesNoLocks(t *testing.T) {
+	t.Parallel()
+	r := newEarlyRig(t)
+	link := proxy.New(t, r.address)
+	r.link.Store(link)
+	takeTurn := r.begin(r.step(fold.Put, "0", "1"))
+	// This begins the name of the prepared statement with which it looks for waiting sessions.
+	<-link.StrandAt("stmtcache_")
+	if _, err := takeTurn(); err == nil {
+		t.Fatal("it took its turn")
+	}
+	// The server's own timeout would come later than this one.
+	r.to.sql("SET lock_timeout = '5s'; UPDATE item SET n = 2 WHERE id = 0")
+	r.wantChanged("0=2")
+}
+
+func TestAnEarlyTransactionDoesNotWaitLongForItsConnection(t *testing.T) {
+	t.Parallel()
+	r := newEarlyRig(t)
+	link, turn := proxy.New(t, r.address), make(chan struct{})
+	link.Stall()
+	r.link.Store(link)
+	close(turn)
+	// Only the limit on connecting would end it otherwise, with DeadlineExceeded.
+	if _, err := r.target.(apply.Overlapper).BeginEarly(t.Context(), r.step(fold.Put, "0", "1"), turn); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
+	}
 }

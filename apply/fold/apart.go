@@ -32,7 +32,7 @@ func Apart(before, steps []Step, free func(Step) bool) (early, late []Step) {
 	}
 	for _, step := range steps {
 		n := tables[step.Table.Name]
-		if n.tied = n.tied || step.Action == Insert || !free(step); n.tied {
+		if n.tied = n.tied || step.Action == Insert || step.fleeting || !free(step); n.tied {
 			late = append(late, step)
 			continue
 		}

@@ -17,6 +17,7 @@ func TestOnlyRowsThatTheBatchBeforeLeavesAloneGoEarly(t *testing.T) {
 		{"keyed", "1,~,~>2,a,~", "=3,b,x", "", "put 3,b,x"},
 		{"keyed", "truncate", "=3,b,x", "", "put 3,b,x"},
 		{"keyed", "=1,a,x", "=3,b,~ 3,~,~>4,b,~", "", "put 3,b,~; move 3,~,~> 4,b,~"},
+		{"keyed", "=1,a,x", "+2,a,x -2,~,~ -3,~,~ =4,a,x", "", "delete 2,~,~ 3,~,~; put 4,a,x"},
 		{"keyed", "", "=1,a,x", "put 1,a,x", ""},
 		{"pair", "=1,a,x", "=1,a,y =1,b,y", "put 1,b,y", "put 1,a,y"},
 		{"keyless", "-1,a,x", "-2,a,x", "", "delete 2,a,x"},

@@ -181,11 +181,12 @@ func (t *Table) closeKeyed() {
 	}
 	var deletes, puts, inserts []schema.Row
 	var partials, burials shaped
+	fleeting := false
 	for _, i := range t.keyed.sorted() {
 		e := &t.keyed.entries[uint32(i)]
 		switch {
 		case e.deleted:
-			deletes = append(deletes, e.row)
+			deletes, fleeting = append(deletes, e.row), fleeting || e.fresh
 		case e.partial && e.buried:
 			burials.add(e.row)
 		case e.partial:
@@ -196,7 +197,9 @@ func (t *Table) closeKeyed() {
 			puts = append(puts, e.row)
 		}
 	}
-	t.emit(Delete, deletes)
+	if t.emit(Delete, deletes); fleeting {
+		t.steps[len(t.steps)-1].fleeting = true
+	}
 	for _, rows := range burials.groups {
 		t.emit(Bury, rows)
 	}

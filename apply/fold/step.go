@@ -37,6 +37,8 @@ type Step struct {
 	Rows   []schema.Row
 	Old    schema.Row
 	From   *schema.Table
+	// fleeting: some rows of a Delete came and went within the batch, and so are expected to be absent.
+	fleeting bool
 }
 
 // RowsIn counts the rows of steps.

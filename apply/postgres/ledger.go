@@ -105,14 +105,16 @@ func (t *target) Claim(ctx context.Context) (apply.State, error) {
 	return t.Recall(ctx)
 }
 
+// evictSQL ends a writer's other server processes, which may outlive their links and hold their locks.
+const evictSQL = `SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+WHERE application_name = $1 AND usename = session_user AND datname = current_database()
+  AND backend_xid IS NOT NULL AND pid <> pg_backend_pid()`
+
 func (t *target) claim(ctx context.Context, conn *pgx.Conn) error {
 	if err := ensureLedger(ctx, conn); err != nil {
 		return err
 	}
-	// An earlier writer's server process may outlive its link, and hold its locks.
-	_, err := conn.Exec(ctx, `SELECT pg_terminate_backend(pid) FROM pg_stat_activity
-WHERE application_name = $1 AND usename = session_user AND datname = current_database()
-  AND backend_xid IS NOT NULL AND pid <> pg_backend_pid()`, t.dialer.Application)
+	_, err := conn.Exec(ctx, evictSQL, t.dialer.Application)
 	if err != nil && postgres.Code(err) != codeNoPrivilege {
 		return err
 	}

@@ -3,9 +3,11 @@ package postgres
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"sync/atomic"
 
 	"github.com/jackc/pgx/v5"
 
@@ -20,6 +22,8 @@ type target struct {
 	// main carries the stream and the bookkeeping. Loads and early transactions take connections from the pool.
 	main *session
 	pool postgres.Pool
+	// role is the session_replication_role of main, which decides what Inspect says of triggers and foreign keys.
+	role atomic.Pointer[string]
 	// generation is this writer's, from Claim. Whoever raises it fences this writer off.
 	generation int64
 	// seq is the unit that it last found or stored there. A restore can change that and cut no connection.
@@ -34,7 +38,7 @@ func New(opts apply.Options) apply.Target {
 		// The statements are written to have one good plan, whatever their parameters.
 		Settings: map[string]string{"row_security": "off", "plan_cache_mode": "force_generic_plan"},
 	}}
-	t.pool.Dial = t.connect
+	t.pool.Dial = t.connectAlike
 	return t
 }
 
@@ -66,13 +70,37 @@ func (t *target) connect(ctx context.Context) (*pgx.Conn, error) {
 	return conn, nil
 }
 
+var errRoleChanged = errors.New("the user has gained or lost the right to SET session_replication_role")
+
+// connectAlike opens a connection on which the same triggers fire as on main.
+func (t *target) connectAlike(ctx context.Context) (*pgx.Conn, error) {
+	conn, role, err := t.connectWithRole(ctx)
+	if inspected := t.role.Load(); err == nil && inspected != nil && role != *inspected {
+		postgres.Close(conn)
+		return nil, errRoleChanged
+	}
+	return conn, err
+}
+
+func (t *target) connectWithRole(ctx context.Context) (conn *pgx.Conn, role string, err error) {
+	if conn, err = t.connect(ctx); err != nil {
+		return nil, "", err
+	}
+	if err = conn.QueryRow(ctx, "SHOW session_replication_role", pgx.QueryExecModeExec).Scan(&role); err != nil {
+		postgres.Close(conn)
+		return nil, "", fmt.Errorf("set up the session: %w", postgres.Classify(err))
+	}
+	return conn, role, nil
+}
+
 func (t *target) session(ctx context.Context) (*session, error) {
 	if t.main == nil {
-		conn, err := t.connect(ctx)
+		conn, role, err := t.connectWithRole(ctx)
 		if err != nil {
 			return nil, err
 		}
 		t.main = newSession(conn)
+		t.role.Store(&role)
 	}
 	return t.main, nil
 }
@@ -133,6 +161,7 @@ func (t *target) Close() {
 	if t.main != nil {
 		postgres.Close(t.main.conn)
 		t.main = nil
+		t.role.Store(nil)
 	}
 	t.pool.Close()
 }

@@ -149,14 +149,15 @@ type piece struct {
 func (p *Proxy) forward(ctx context.Context, to, from net.Conn) {
 	pieces := make(chan piece, delayedPieces)
 	p.workers.Go(func() { p.read(from, pieces) })
+	trapped := false
 	for next := range pieces {
 		if wait := time.Until(next.due); wait > 0 && ctx.Err() == nil {
 			time.Sleep(wait)
 		}
 		switch {
-		case !p.pass(ctx):
-		case p.springs(next.data):
-			_, _ = from.Close(), to.Close()
+		case trapped || !p.pass(ctx):
+		case p.springs(next.data, to, from):
+			trapped = true
 		case next.data == nil:
 			_ = to.(*net.TCPConn).CloseWrite()
 		default:
