@@ -1,6 +1,7 @@
 package spool
 
 import (
+	"slices"
 	"sort"
 
 	"sqlflow/schema"
@@ -23,10 +24,15 @@ type keptChunk struct {
 func (k *keptChunk) place() place { return place{k.Mark.Seq, k.part} }
 
 func (t *tail) push(c *schema.Chunk, part uint64) {
-	if len(t.kept) == cap(t.kept) && t.first > len(t.kept)/4 {
+	switch {
+	case len(t.kept) < cap(t.kept):
+	case t.first > len(t.kept)/4:
 		n := copy(t.kept, t.kept[t.first:])
 		clear(t.kept[n:])
 		t.kept, t.first = t.kept[:n], 0
+	default:
+		// Left to append, a long list would grow by quarters, and take five times its size in all.
+		t.kept = slices.Grow(t.kept, len(t.kept))
 	}
 	size := int64(c.Size())
 	t.kept, t.bytes = append(t.kept, keptChunk{*c, part, size}), t.bytes+size

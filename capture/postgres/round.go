@@ -47,6 +47,8 @@ type round struct {
 	from, end lsn
 	// messages counts those that have arrived.
 	messages int
+	// checked: the slot was where it should be when the round took it.
+	checked bool
 }
 
 // fetch decodes the round. It is not done if the server refused before
@@ -63,7 +65,9 @@ func (r *round) fetch(ctx context.Context, conn *pgx.Conn, spareSlots int) (done
 	}
 	defer tidy(ctx, conn, "RESET work_mem")
 	if spare := s.publication + "_copy"; spareSlots > 0 && s.mayCopy(ctx, conn) && copySlot(ctx, conn, s.slot, spare) {
-		err = r.fetchParts(ctx, conn, spare, spareSlots > 1)
+		if err = r.checkSlot(ctx, conn); err == nil {
+			err = r.fetchParts(ctx, conn, spare, spareSlots > 1)
+		}
 		tidy(ctx, conn, dropCopySQL, spare)
 	} else {
 		err = r.take(ctx, conn, r.ask(ctx, conn, peekSQL, s.slot, r.end, allMessages))
@@ -72,8 +76,8 @@ func (r *round) fetch(ctx context.Context, conn *pgx.Conn, spareSlots int) (done
 	case errors.Is(err, errRefused):
 		s.streamOnly = true
 		return r.messages > 0 && !r.replaying.Load(), nil
-	case err == nil && r.messages == 0:
-		err = r.checkSlot(ctx)
+	case err == nil && !r.checked:
+		err = r.checkSlot(ctx, conn)
 	}
 	if err != nil {
 		return false, err
@@ -165,8 +169,8 @@ func (r *round) decodeResults(ctx context.Context, conn *pgconn.PgConn, results 
 	for results.NextResult() {
 		rows := results.ResultReader()
 		for n := 0; rows.NextRow(); n++ {
-			if r.messages++; r.messages == 1 {
-				if err := r.checkSlot(ctx); err != nil {
+			if r.messages++; !r.checked {
+				if err := r.source.pool.With(ctx, func(other *pgx.Conn) error { return r.checkSlot(ctx, other) }); err != nil {
 					return err
 				}
 			}
@@ -183,13 +187,12 @@ func (r *round) decodeResults(ctx context.Context, conn *pgconn.PgConn, results 
 	return nil
 }
 
-// checkSlot proves that nobody moved the slot before a round took it.
-func (d *decoder) checkSlot(ctx context.Context) error {
-	return d.source.pool.With(ctx, func(conn *pgx.Conn) error {
-		slot, err := readSlot(ctx, conn, d.source.slot)
-		if err == nil && slot.confirmed > d.state.next {
-			return schema.Lost("replication slot %s was advanced by another client", d.source.slot)
-		}
-		return err
-	})
+// checkSlot proves that nobody moved the slot before the round copied it or began to read it.
+func (r *round) checkSlot(ctx context.Context, conn *pgx.Conn) error {
+	slot, err := readSlot(ctx, conn, r.source.slot)
+	if err == nil && slot.confirmed > r.state.next {
+		return schema.Lost("replication slot %s was advanced by another client", r.source.slot)
+	}
+	r.checked = err == nil
+	return err
 }
