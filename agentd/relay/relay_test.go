@@ -220,7 +220,8 @@ func TestStepsArriveAsTheyWereAndCompressed(t *testing.T) {
 		if err := commit(t.Context(), target, state, steps...); err != nil {
 			t.Fatal(err)
 		}
-		if !cmp.Equal(engine.steps, steps, cmp.Comparer(func(a, b schema.Row) bool { return bytes.Equal(a, b) && (a == nil) == (b == nil) })) {
+		sameRow := cmp.Comparer(func(a, b schema.Row) bool { return bytes.Equal(a, b) && (a == nil) == (b == nil) })
+		if !cmp.Equal(engine.steps, steps, sameRow, cmp.AllowUnexported(fold.Step{})) {
 			t.Fatal("the steps differ")
 		}
 	}
