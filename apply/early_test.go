@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
+
 	"sqlflow/apply"
 	"sqlflow/apply/fold"
 	"sqlflow/apply/postgres"
@@ -168,6 +170,44 @@ func TestRowsThatTheTargetLacksAreAddedInTheirTurn(t *testing.T) {
 	r.finish()
 	if k.wantSame(r); o.committed.Load() == 0 || o.failed.Load() == 0 {
 		t.Errorf("%d transactions began early and committed, and %d failed", o.committed.Load(), o.failed.Load())
+	}
+}
+
+func TestOverlappingBatchesKeepAHistoryInOrder(t *testing.T) {
+	t.Parallel()
+	k := items{}
+	r := k.rig(t, "postgres", "postgres")
+	r.spec.Tables[0].Rules.History = true
+	// In the first half no update leaves out a body, so no version is filled in from the live table.
+	r.from.sql("UPDATE item SET body = 'short' WHERE id < 200")
+	o := r.overlap(new(apply.Crowd))
+	r.updateEach()
+	r.finish()
+	k.wantSame(r)
+	want := r.from.list("SELECT concat_ws('|', count(*) OVER () + row_number() OVER (ORDER BY id), id, n, md5(body)) x FROM item ORDER BY id")
+	got := r.to.list("SELECT concat_ws('|', _sqlflow_seq, id, n, md5(body)) x FROM item_history WHERE _sqlflow_op = 'update' ORDER BY _sqlflow_seq")
+	if diff := cmp.Diff(strings.Fields(want), strings.Fields(got)); diff != "" || o.committed.Load() == 0 {
+		t.Errorf("after %d early transactions (-source +history):\n%.3000s", o.committed.Load(), diff)
+	}
+}
+
+func TestOverlappingBatchesLeaveTheUsersRowsInAMergedTable(t *testing.T) {
+	t.Parallel()
+	k := items{}
+	r := k.rig(t, "postgres", "postgres")
+	r.spec.Foreign = apply.Merge
+	const mine = "INSERT INTO item VALUES (9998, 'mine', 0, 'mine')"
+	r.to.sql(k.createSQL(r.to, false) + "; " + mine + "; INSERT INTO item VALUES (9999, 'mine', 0, 'mine')")
+	o := r.overlap(new(apply.Crowd))
+	r.updateEach()
+	// The source takes the other row over, and then deletes it.
+	r.from.sql("INSERT INTO item VALUES (9999, 'theirs', 0, ''); DELETE FROM item WHERE id > 500")
+	k.write(r, rand.New(rand.NewPCG(seedOf(t), 0)), 400)
+	r.awaitCapture()
+	r.finish()
+	r.from.sql(mine)
+	if k.wantSame(r); o.committed.Load() == 0 {
+		t.Error("no transaction began early")
 	}
 }
 

@@ -71,6 +71,8 @@ func TestALongBacklogArrivesOnceWhateverBecomesOfItsTail(t *testing.T) {
 	}
 	cases := []struct {
 		name, before string
+		// fetched is how many rows must arrive before the server refuses, at the least.
+		fetched int
 		// at is the number of rows at which strike is called, once.
 		at     int
 		strike func() error
@@ -84,7 +86,8 @@ func TestALongBacklogArrivesOnceWhateverBecomesOfItsTail(t *testing.T) {
 			db.SQL(t, `SELECT pg_terminate_backend(active_pid) FROM pg_replication_slots WHERE slot_name LIKE '%\_tail'`)
 			return nil
 		}},
-		{name: "refused", before: "SET temp_file_limit = '20MB'", at: before, strike: func() error { return nil }},
+		{name: "refused", before: "SET temp_file_limit = '20MB'", fetched: short, at: before, strike: func() error { return nil }},
+		{name: "refused_last", before: "SET temp_file_limit = '40MB'", fetched: (short + rows) / 2, at: before, strike: func() error { return nil }},
 	}
 	for i := range cases {
 		c := &cases[i]
@@ -112,7 +115,8 @@ func TestALongBacklogArrivesOnceWhateverBecomesOfItsTail(t *testing.T) {
 	write("BEGIN READ WRITE; INSERT INTO public.item VALUES (-1)")
 	db.SQL(t, fmt.Sprintf("DO $$ BEGIN FOR i IN 0..%d LOOP INSERT INTO item SELECT g, repeat('x', (g > %d)::int * 1000) "+
 		"FROM generate_series(i * %d + 1, (i + 1) * %[3]d) g; COMMIT; END LOOP; END $$", rows/perCommit-1, short, perCommit))
-	write("INSERT INTO public.item VALUES (-2); COMMIT")
+	// Its last value takes little log, and makes the tail's second part the larger result.
+	write("INSERT INTO public.item VALUES (-2, repeat('x', 30000000)); COMMIT")
 	db.SQL(t, "INSERT INTO item VALUES (0)")
 
 	for _, c := range cases {
@@ -120,8 +124,11 @@ func TestALongBacklogArrivesOnceWhateverBecomesOfItsTail(t *testing.T) {
 			db.SQL(t, "DO $$ BEGIN EXECUTE format($f$ALTER DATABASE %I "+c.before+"$f$, current_database()); END $$")
 			c.source.pool.Close()
 		}
-		struck := false
+		struck, fetched := false, 0
 		sink := &counting{synced: c.resume, seen: map[int]int{}, each: func(n int) error {
+			if !c.source.streamOnly {
+				fetched = n
+			}
 			if struck || n < c.at {
 				return nil
 			}
@@ -137,8 +144,8 @@ func TestALongBacklogArrivesOnceWhateverBecomesOfItsTail(t *testing.T) {
 			sink.open = nil
 			err = c.source.Stream(t.Context(), sink.Synced(), sink)
 		}
-		if !errors.Is(err, errLastRow) || len(sink.seen) != rows+3 || c.source.streamOnly != (c.before != "") {
-			t.Errorf("%s: %d rows, and %v; refused: %t", c.name, len(sink.seen), err, c.source.streamOnly)
+		if !errors.Is(err, errLastRow) || len(sink.seen) != rows+3 || c.source.streamOnly != (c.before != "") || fetched < c.fetched {
+			t.Errorf("%s: %d rows, and %v; refused: %t, after %d", c.name, len(sink.seen), err, c.source.streamOnly, fetched)
 		}
 		for n, times := range sink.seen {
 			if times != 1 {
