@@ -22,6 +22,10 @@ type database interface {
 	connection() object
 	// sql runs statements, and returns the last result as a line a row with | between cells.
 	sql(t testing.TB, text string) string
+	rowReader
+}
+
+type rowReader interface {
 	// rows returns a table's own rows, each cell as PostgreSQL prints a value of the column's type.
 	rows(t testing.TB, table schema.TableName, columns []column) [][]string
 }
@@ -66,11 +70,19 @@ func newPostgres(t testing.TB, scripts ...string) pgDatabase {
 func (db pgDatabase) connection() object                   { return object{"engine": "postgres", "url": db.URL()} }
 func (db pgDatabase) sql(t testing.TB, text string) string { t.Helper(); return db.SQL(t, text) }
 
-func (db pgDatabase) query(t testing.TB, text string) (rows [][]string) {
+func (db pgDatabase) rows(t testing.TB, table schema.TableName, columns []column) [][]string {
 	t.Helper()
-	session := db.Open(t)
+	session := pgSession{db.Open(t)}
 	defer session.Close()
-	raw, err := session.Try("SET search_path = ''; " + text)
+	return session.rows(t, table, columns)
+}
+
+// pgSession reads many tables on one connection. Opening one costs the server more than reading a small table.
+type pgSession struct{ *pgtest.Session }
+
+func (s pgSession) query(t testing.TB, text string) (rows [][]string) {
+	t.Helper()
+	raw, err := s.Try("SET search_path = ''; " + text)
 	if err != nil {
 		t.Fatalf("%v\nin: %.300s", err, text)
 	}
@@ -86,21 +98,21 @@ func (db pgDatabase) query(t testing.TB, text string) (rows [][]string) {
 	return rows
 }
 
-func (db pgDatabase) columns(t testing.TB, table schema.TableName) (columns []column) {
-	for _, row := range db.query(t, `SELECT attname, coalesce(nullif(typbasetype, 0), atttypid)::regtype FROM pg_attribute JOIN pg_type y ON y.oid = atttypid
+func (s pgSession) columns(t testing.TB, table schema.TableName) (columns []column) {
+	for _, row := range s.query(t, `SELECT attname, coalesce(nullif(typbasetype, 0), atttypid)::regtype FROM pg_attribute JOIN pg_type y ON y.oid = atttypid
 WHERE attnum > 0 AND NOT attisdropped AND attrelid = `+postgres.Literal(postgres.QuoteTable(table))+"::regclass ORDER BY attnum") {
 		columns = append(columns, column{row[0], row[1]})
 	}
 	return columns
 }
 
-func (db pgDatabase) rows(t testing.TB, table schema.TableName, columns []column) [][]string {
+func (s pgSession) rows(t testing.TB, table schema.TableName, columns []column) [][]string {
 	t.Helper()
 	from := postgres.QuoteTable(table)
-	if db.SQL(t, "SELECT relkind FROM pg_class WHERE oid = "+postgres.Literal(from)+"::regclass") != "p" {
+	if s.SQL(t, "SELECT relkind FROM pg_class WHERE oid = "+postgres.Literal(from)+"::regclass") != "p" {
 		from = "ONLY " + from
 	}
-	return db.query(t, "SELECT "+columnList(columns, "")+" FROM "+from)
+	return s.query(t, "SELECT "+columnList(columns, "")+" FROM "+from)
 }
 
 func columnList(columns []column, prefix string) string {
@@ -187,7 +199,7 @@ func (db sqliteDatabase) rows(t testing.TB, table schema.TableName, columns []co
 }
 
 // content returns sorted lines. Floats are compared as numbers, since engines print them differently; with byValue, decimals and times too.
-func content(t testing.TB, db database, table schema.TableName, columns []column, byValue bool) (lines []string) {
+func content(t testing.TB, db rowReader, table schema.TableName, columns []column, byValue bool) (lines []string) {
 	t.Helper()
 	for _, row := range db.rows(t, table, columns) {
 		for i, c := range columns {
@@ -206,14 +218,21 @@ func content(t testing.TB, db database, table schema.TableName, columns []column
 // wantSame demands that the target has exactly the source's rows.
 func wantSame(t testing.TB, source pgDatabase, target database, tables ...string) {
 	t.Helper()
+	from, to := pgSession{source.Open(t)}, rowReader(target)
+	defer from.Close()
+	if db, is := target.(pgDatabase); is {
+		session := pgSession{db.Open(t)}
+		defer session.Close()
+		to = session
+	}
 	for _, text := range tables {
 		table, err := schema.ParseTableName(text)
 		if err != nil {
 			t.Fatal(err)
 		}
-		columns := source.columns(t, table)
+		columns := from.columns(t, table)
 		_, byValue := target.(mariaDatabase)
-		if want, got := content(t, source, table, columns, byValue), content(t, target, table, columns, byValue); !slices.Equal(want, got) {
+		if want, got := content(t, from, table, columns, byValue), content(t, to, table, columns, byValue); !slices.Equal(want, got) {
 			t.Fatalf("%s differs in %v (-source +target):\n%.3000s", table, target.connection(), cmp.Diff(want, got))
 		}
 	}

@@ -26,7 +26,9 @@ func (r *race) rowByRow() *side {
 	s.start = func() {
 		pool := mysql.Open(s.targets[0].(mariaDatabase).Locate)
 		defer pool.Close()
-		for transfers := range slices.Chunk(r.source.query(r.b, "SELECT tid, bid, aid, delta, mtime FROM public.pgbench_history WHERE mtime > '"+since+"' ORDER BY mtime"), transfersPerCommit) {
+		source := pgSession{r.source.Open(r.b)}
+		defer source.Close()
+		for transfers := range slices.Chunk(source.query(r.b, "SELECT tid, bid, aid, delta, mtime FROM public.pgbench_history WHERE mtime > '"+since+"' ORDER BY mtime"), transfersPerCommit) {
 			tx, err := pool.Begin()
 			must(tx, err)
 			var statements []*sql.Stmt
