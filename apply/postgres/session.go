@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"strconv"
 
@@ -103,10 +104,15 @@ func (s *session) prepare(ctx context.Context, sql string) (*pgconn.StatementDes
 	return description, err
 }
 
-// forget drops the prepared statements.
+// forget drops the session's prepared statements. The driver's cache stays, as planning the catalog's queries again
+// would cost each slice of a load several milliseconds. So a query of a user's table must fix the types of its result.
 func (s *session) forget(ctx context.Context) error {
+	pipeline := s.conn.PgConn().StartPipeline(ctx)
+	for _, description := range s.prepared {
+		pipeline.SendDeallocate(description.Name)
+	}
 	clear(s.prepared)
-	return s.conn.DeallocateAll(ctx)
+	return cmp.Or(pipeline.Sync(), pipeline.Close())
 }
 
 // leave readies the connection for the next session, which will use the same names for its statements.

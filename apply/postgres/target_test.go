@@ -63,3 +63,29 @@ func TestNoConnectionWritesWithOtherTriggersThanWereInspected(t *testing.T) {
 		t.Errorf("in the next attempt: %v", err)
 	}
 }
+
+func TestSessionThatLeavesDropsItsOwnStatementsAlone(t *testing.T) {
+	db := pgtest.Shared(t).Create(t)
+	conn, err := New(apply.Options{Locate: db.Locate}).(*target).connect(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer postgres.Close(conn)
+	for _, statements := range [][]string{{"SELECT 1", "SELECT 2"}, nil, {"SELECT 3"}} {
+		if _, err := conn.Exec(t.Context(), "SELECT $1::int", 0); err != nil {
+			t.Fatal(err)
+		}
+		s := newSession(conn)
+		for _, sql := range statements {
+			if err := errors.Join(s.queue(t.Context(), nil, sql), s.flush(t.Context())); err != nil {
+				t.Fatal(err)
+			}
+		}
+		s.leave(t.Context())
+		var left string
+		err := conn.QueryRow(t.Context(), "SELECT string_agg(statement, '; ') FROM pg_prepared_statements WHERE statement ~ '^SELECT [$0-9]'").Scan(&left)
+		if err != nil || left != "SELECT $1::int" {
+			t.Fatalf("after %q the connection has %q: %v", statements, left, err)
+		}
+	}
+}
