@@ -117,11 +117,12 @@ type run struct {
 	jobs      int
 	restUntil time.Time
 	// waiting: some table's load is due, and cannot begin yet.
-	waiting  bool
-	slots    chan struct{}
-	finished chan *job
-	workers  sync.WaitGroup
-	place    place
+	waiting bool
+	// slots has an element for each job that runs, and lanes for each of the spareLanes that is taken.
+	slots, lanes chan struct{}
+	finished     chan *job
+	workers      sync.WaitGroup
+	place        place
 }
 
 func (d *Driver) replicate(ctx context.Context) error {
@@ -139,7 +140,7 @@ func (d *Driver) replicate(ctx context.Context) error {
 		dirty: map[schema.TableName]*Record{}, forced: map[schema.TableName]string{}, loading: map[schema.TableName]bool{},
 		drains: map[schema.TableName]drain{},
 		shown:  map[schema.TableName]*subject{},
-		slots:  make(chan struct{}, mostLoads), finished: make(chan *job, len(d.spec.Tables)),
+		slots:  make(chan struct{}, mostLoads), lanes: make(chan struct{}, spareLanes), finished: make(chan *job, len(d.spec.Tables)),
 		place: place{feed: d.feed, pins: map[any]schema.Mark{}},
 	}
 	ctx, cancel := context.WithCancel(ctx)

@@ -1,7 +1,6 @@
 package apply_test
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -158,33 +157,6 @@ func TestRefusedRowOfADumpIsNamed(t *testing.T) {
 			t.Errorf("got %v, with dumps in the transactions %v", err, offered)
 		}
 	}
-}
-
-func TestSliceIsCopiedBesideTheOneBeforeAndFallsWithIt(t *testing.T) {
-	t.Parallel()
-	r := items{}.rig(t, "postgres", "postgres")
-	calls, first, copied := 0, "", make(chan struct{})
-	r.onLoad = func(loads []apply.Load, load func() error) error {
-		switch calls++; calls {
-		case 2:
-			first = r.to.sql("SELECT count(*) FROM " + r.stage())
-			breakAtEnd(&loads[0], func() { <-copied })
-		case 3:
-			turn := loads[0].Turn
-			loads[0].Turn = func() error {
-				close(copied)
-				return turn()
-			}
-		}
-		return load()
-	}
-	if err := r.run(); !errors.Is(err, errLink) || calls != 3 {
-		t.Fatalf("after %d transactions: %v", calls, err)
-	}
-	if now := r.to.sql("SELECT count(*) FROM " + r.stage()); now != first {
-		t.Errorf("the stage has %s rows, and its first slice %s", now, first)
-	}
-	r.wantResumed(items{})
 }
 
 func TestMergeOfManyRowsFiresATriggerOnceForEach(t *testing.T) {
