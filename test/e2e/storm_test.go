@@ -25,7 +25,11 @@ const commitReply = "C\x00\x00\x00\x0bCOMMIT\x00"
 const stock = `CREATE TABLE stock(id int PRIMARY KEY, n numeric, at timestamptz); CREATE TABLE padding(body text);
 CREATE TABLE shelf(id int PRIMARY KEY, n int, body text); INSERT INTO shelf SELECT g, 0, repeat('x', 3000) FROM generate_series(1, 6000) g`
 
-var stormTables = append([]string{"public.stock", "public.shelf"}, bookTables...)
+// attic has a page for each row, so that it is quick to copy and yet loads in five slices. A flood moves rows across their cuts.
+const attic = `CREATE TABLE attic(id int PRIMARY KEY, body text) WITH (fillfactor = 10);
+INSERT INTO attic SELECT g, repeat(md5(g::text), 13) FROM generate_series(1, 9000) g`
+
+var stormTables = append([]string{"public.stock", "public.shelf", "public.attic"}, bookTables...)
 
 // branch is one target in a storm.
 type branch struct {
@@ -60,7 +64,7 @@ type storm struct {
 func newStorm(t *testing.T) *storm {
 	// A crash loses the asynchronous commits that are still in memory. That is the target's default, which sqlflow must overrule.
 	const lazy = "wal_writer_delay=2s"
-	s := &storm{t: t, r: dice(t), source: pgDatabase{pgtest.New(t, lazy).Create(t, books, stock)}, server: pgtest.New(t, lazy, "synchronous_commit=off")}
+	s := &storm{t: t, r: dice(t), source: pgDatabase{pgtest.New(t, lazy).Create(t, books, stock, attic)}, server: pgtest.New(t, lazy, "synchronous_commit=off")}
 	s.link = proxy.New(t, fmt.Sprint("127.0.0.1:", s.server.Port))
 	s.flow = newFlow(t, s.source, stormTables...)
 	t.Cleanup(s.waits.Wait)
@@ -164,6 +168,7 @@ INSERT INTO stock SELECT (%d + i * 997 + g) %% 9000, g / 8.0, now() FROM generat
 DELETE FROM stock WHERE id %% 30 = i;
 INSERT INTO padding SELECT repeat('x', 1000) FROM generate_series(1, 1000);
 COMMIT; END LOOP; TRUNCATE padding;
+UPDATE attic SET id = -id WHERE abs(id) %% 100 = %[1]d %% 100; COMMIT;
 FOR i IN 0..29 LOOP UPDATE shelf SET n = n + 1 WHERE id %% 30 = i; COMMIT; END LOOP; END $$`, s.r.IntN(9000)))
 	s.launch("local")
 	s.linger(500 * time.Millisecond)
@@ -312,4 +317,5 @@ func TestStormLeavesTheBooksBalanced(t *testing.T) {
 	want(t, s.source, madeInSource, "2")
 	t.Logf("%d faults in %s: %v", total, time.Since(began).Round(time.Second), counts)
 	t.Logf("%d looks, of which %d found the target further on; %d transfers", s.looks, s.moved, balanced(t, "the source", s.source))
+	t.Logf("%d loads were resumed", strings.Count(s.logs(), "resuming a load"))
 }
