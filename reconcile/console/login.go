@@ -28,7 +28,7 @@ type loginAnswer struct {
 func (c *Console) loginPage(w http.ResponseWriter, req *http.Request) {
 	// The script goes on to it, so it must be a page of the console.
 	next, err := url.Parse(req.URL.Query().Get("next"))
-	if err != nil || views[next.Path] == nil || next.Path == "login" {
+	if err != nil || views()[next.Path] == nil || next.Path == "login" {
 		next = &url.URL{}
 	}
 	c.render(w, &scene{}, page{View: "login", Title: "Sign in", Body: (&url.URL{Path: root + next.Path, RawQuery: next.RawQuery}).String()})

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync"
 
 	"sqlflow/reconcile"
 	"sqlflow/reconcile/hub"
@@ -16,8 +17,10 @@ import (
 // maxRevisions is how many the history shows.
 const maxRevisions = 100
 
-// views holds a template for each page, by the page's path.
-var views = parseViews("overview", "pipeline", "agents", "revisions", "missing", "login")
+// views returns a template for each page, by the page's path. Parsing them would delay the start of every command.
+var views = sync.OnceValue(func() map[string]*template.Template {
+	return parseViews("overview", "pipeline", "agents", "revisions", "missing", "login")
+})
 
 func parseViews(names ...string) map[string]*template.Template {
 	parsed := map[string]*template.Template{}
@@ -79,7 +82,7 @@ func (c *Console) show(build func(*scene) (page, error)) http.HandlerFunc {
 
 func (c *Console) render(w http.ResponseWriter, s *scene, p page) {
 	var html strings.Builder
-	err := views[p.View].Execute(&html, struct {
+	err := views()[p.View].Execute(&html, struct {
 		*scene
 		page
 	}{s, p})
