@@ -54,7 +54,7 @@ func newTable(def *schema.Table, r *relation) *table {
 	has := r.attributes()
 	for i, column := range def.Columns {
 		a := has[column.Name]
-		t.packers = append(t.packers, postgres.Packers[a.info.Bare])
+		t.packers = append(t.packers, postgres.PackerOf(a.info, a.Modifier))
 		if t.columns = append(t.columns, a); !a.Generated {
 			t.written = append(t.written, i)
 		}

@@ -45,6 +45,23 @@ var Packers = map[string]Packer{
 	"timestamp with time zone":    {pgtype.TimestamptzOID, packTimestampTZ},
 }
 
+// PackerOf returns the packer of a column, which has no Append if there is none. modifier is its atttypmod.
+func PackerOf(info TypeInfo, modifier int32) Packer {
+	if info.Bare == "bpchar" && modifier >= 0 {
+		return Packer{pgtype.BPCharOID, packPadded}
+	}
+	return Packers[info.Bare]
+}
+
+// packPadded leaves out most of the spaces that a character(n) column puts back, and that count in no comparison.
+func packPadded(out, text []byte) ([]byte, bool) {
+	const blanks = "        "
+	for len(text) >= len(blanks) && string(text[len(text)-len(blanks):]) == blanks {
+		text = text[:len(text)-len(blanks)]
+	}
+	return append(out, text...), true
+}
+
 func packText(out, text []byte) ([]byte, bool) { return append(out, text...), true }
 
 func packJSONB(out, text []byte) ([]byte, bool) {
