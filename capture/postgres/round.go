@@ -16,9 +16,10 @@ import (
 )
 
 // partMessages bounds the parts of a round, each at the commit that brings it to so many
-// messages. Log would be a poor measure, as much of it holds none.
+// messages. Log would be a poor measure, as much of it holds none. They are few, as each
+// reads the log of those before it again, and costs every target another batch.
 var (
-	partMessages = []int{60_000, 140_000, 200_000, 400_000, allMessages}
+	partMessages = []int{60_000, 260_000, 500_000, allMessages}
 	// headMessages follow the first part if there is a tail. Small parts would only add to what is read again.
 	headMessages = []int{400_000, allMessages}
 )
@@ -183,6 +184,8 @@ func (r *round) decodeResults(ctx context.Context, conn *pgconn.PgConn, results 
 			}
 		}
 		_, _ = rows.Close()
+		// The next part is a while in coming.
+		r.out.Flush()
 	}
 	return nil
 }
