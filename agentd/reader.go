@@ -46,6 +46,8 @@ type reader struct {
 	spec atomic.Pointer[wire.Reader]
 	// origin is the source's side, as targets and reports see it.
 	origin origin
+	// unhurried: the source has not asked for its newest unit to be synced at once, so that is part of a backlog.
+	unhurried atomic.Bool
 
 	// control orders the starting and stopping of targets. It is never held while waiting for capture.
 	control sync.Mutex

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// syncInterval is the longest that a unit waits for its sync. In a backlog it sets the size of batches.
+	// syncInterval is the longest that a unit waits for its sync.
 	syncInterval = 50 * time.Millisecond
 	// patience is how long capture waits for room before it disconnects, so that the source can shut down.
 	patience = 5 * time.Second
@@ -55,11 +55,15 @@ func (s *sink) Append(ctx context.Context, c schema.Chunk, resume []byte) error 
 	}
 	if s.midUnit = !c.Last; c.Last {
 		s.unsynced.Store(c.CommittedAt.UnixMicro())
+		s.reader.unhurried.Store(true)
 	}
 	return nil
 }
 
-func (s *sink) Flush() { signal(s.flush) }
+func (s *sink) Flush() {
+	s.reader.unhurried.Store(false)
+	signal(s.flush)
+}
 
 func (s *sink) Synced() []byte {
 	_, resume := s.spool.Head()

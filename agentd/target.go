@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"iter"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"sqlflow/agentd/engines"
@@ -88,7 +89,7 @@ func (r *reader) startTarget(s *session, spec wire.Target) *target {
 			t.idle = errDetached
 		}
 	}
-	r.agent.drive(s.ctx, t, feed{s.spool, spec.ID}, r.sourceOf(spec.ID), func(ctx context.Context) error {
+	r.agent.drive(s.ctx, t, feed{s.spool, spec.ID, &r.unhurried}, r.sourceOf(spec.ID), func(ctx context.Context) error {
 		if err := r.origin.await(ctx); err != nil {
 			return err
 		}
@@ -103,7 +104,7 @@ func (a *Agent) drive(ctx context.Context, t *target, feed apply.Feed, source re
 		return
 	}
 	log, job := a.opts.Log.With("target", pathOf(t.spec)), applySpec(t.spec)
-	job.BatchBytes, job.Notify, job.Log, job.CommitEvery = a.batchBytes, a.notify, log, t.commitEvery
+	job.BatchBytes, job.Notify, job.Log, job.CommitEvery = a.batchBytes(t.writer), a.notify, log, t.commitEvery
 	job.Crowd = &a.crowd
 	ctx, cancel := context.WithCancel(ctx)
 	job.Consents = func(database string) bool {
@@ -168,11 +169,14 @@ func (t *target) failingSince() time.Time {
 	return t.since
 }
 
-// feed is a spool with one target's cursor. It is an apply.Feed.
+// feed is a spool with one target's cursor. It is an apply.Feed and an apply.Surger.
 type feed struct {
-	spool *spool.Spool
-	id    string
+	spool     *spool.Spool
+	id        string
+	unhurried *atomic.Bool
 }
+
+func (f feed) Surging() bool { return f.unhurried.Load() && f.spool.Unsynced() }
 
 func (f feed) Head() schema.Mark {
 	head, _ := f.spool.Head()

@@ -15,6 +15,9 @@ const singleShare = 8
 // Only a huge row makes a batch this many times its budget. The next one, which may have another, waits for its end.
 const outsizeShare = 2
 
+// mostGathering is how long a batch may wait for more of a backlog that is still arriving.
+const mostGathering = 500 * time.Millisecond
+
 // batch is a folded stretch of the feed, or the reason that there is no more.
 type batch struct {
 	steps []fold.Step
@@ -25,7 +28,11 @@ type batch struct {
 	// split: its first unit began in an earlier batch, and commits as soon as it ends.
 	split  bool
 	single bool
-	size   int
+	// doubled: it has the room of two.
+	doubled bool
+	size    int
+	// gatheringSince is when it first waited for more of a backlog.
+	gatheringSince time.Time
 	// changes counts those since the last batch that ended a unit.
 	changes int64
 	// parts holds lineage that the stream shows and the records lack, by the table's name in the target.
@@ -73,6 +80,8 @@ type batcher struct {
 	// crowd is nil unless the target is an Overlapper. previews are those of the last batch.
 	crowd    *Crowd
 	previews chan *batch
+	// counted: the crowd knows of the open batch.
+	counted bool
 
 	out  chan *batch
 	stop func()
@@ -110,6 +119,7 @@ func (b *batcher) start(ctx context.Context, after schema.Mark) {
 	}
 	go func() {
 		defer close(ended)
+		defer b.countOpen(false)
 		b.read(ctx, after)
 	}()
 }
@@ -130,7 +140,7 @@ func (b *batcher) read(ctx context.Context, after schema.Mark) {
 		if b.open.size == 0 || b.open.midUnit {
 			continue
 		}
-		if enough == 0 && b.open.mark.Seq >= b.feed.Head().Seq {
+		if enough == 0 && !b.gathers() && b.open.mark.Seq >= b.feed.Head().Seq {
 			select {
 			case <-b.lastDone:
 				if !b.pace.await(ctx, b.sent) {
@@ -152,6 +162,18 @@ func (b *batcher) read(ctx context.Context, after schema.Mark) {
 	}
 }
 
+// gathers reports whether the open batch should wait for what is about to come. Scattered changes
+// cost a target less in few batches, as each batch visits most of its pages. New rows gain nothing by waiting.
+func (b *batcher) gathers() bool {
+	if feed, knows := b.feed.(Surger); !knows || !b.folder.Revisits() || !feed.Surging() {
+		return false
+	}
+	if b.open.gatheringSince.IsZero() {
+		b.open.gatheringSince = time.Now()
+	}
+	return time.Since(b.open.gatheringSince) < mostGathering
+}
+
 // addGroup folds chunks, sends the batches that they fill, and reports whether to go on.
 func (b *batcher) addGroup(ctx context.Context, group []schema.Chunk) bool {
 	budget := b.budget()
@@ -165,19 +187,31 @@ func (b *batcher) addGroup(ctx context.Context, group []schema.Chunk) bool {
 			b.send(ctx)
 			return false
 		}
-		limit := budget
-		if b.open.single {
-			limit /= singleShare
-		} else if c.Last && b.overlapping() {
-			// The room of a replaced row is free only after the commit, so two at once must be no larger than one.
-			limit /= 2
+		b.countOpen(b.open.size >= budget/singleShare)
+		if c.Last && b.open.size >= budget && !b.double(ctx) {
+			return false
 		}
+		limit := b.limit(budget, c.Last)
 		full := c.Last && (b.open.size >= limit || b.open.split || c.Mark.Seq == b.singleUntil) || b.open.size >= limit+limit/4
 		if full && !b.send(ctx) {
 			return false
 		}
 	}
 	return true
+}
+
+// limit is the size at which the open batch is full.
+func (b *batcher) limit(budget int, betweenUnits bool) int {
+	switch {
+	case b.open.single:
+		return budget / singleShare
+	case b.open.doubled:
+		return 2 * budget
+	case betweenUnits && b.overlapping():
+		// The room of a replaced row is free only after the commit, so two at once must be no larger than one.
+		return budget / 2
+	}
+	return budget
 }
 
 // add folds one chunk, unless a table cannot take it.
@@ -236,6 +270,7 @@ func (b *batcher) send(ctx context.Context) bool {
 	full := b.open
 	full.steps, full.done = b.folder.Take(), make(chan struct{})
 	b.open, b.lastDone = &batch{}, full.done
+	b.countOpen(false)
 	if !full.midUnit {
 		b.sent = full.mark.Pos
 	}
@@ -250,7 +285,7 @@ func (b *batcher) send(ctx context.Context) bool {
 			full.seqs[historyName(r.stored.Name)], r.sent = r.seq, r.seq
 		}
 	}
-	outsized, done := full.size > outsizeShare*b.budget(), full.done
+	outsized, done := full.doubled || full.size > outsizeShare*b.budget(), full.done
 	if !b.deliver(ctx, full) {
 		return false
 	}

@@ -2,8 +2,6 @@ package apply
 
 import (
 	"context"
-	"runtime"
-	"sync/atomic"
 
 	"sqlflow/apply/fold"
 	"sqlflow/schema"
@@ -23,12 +21,6 @@ type Overlapper interface {
 
 // A batch of which less than one part in earlyShare can go early is not worth a connection.
 const earlyShare = 4
-
-// Crowd counts an agent's Overlappers that are applying a large batch. Once there is one
-// for each processor, and at least two, overlapping would add to their work and save no time.
-type Crowd struct{ busy atomic.Int32 }
-
-func (c *Crowd) roomy() bool { return int(c.busy.Load()) < max(2, runtime.GOMAXPROCS(0)) }
 
 // headStart is work on the next batch while the target applies one. The fields
 // after ended belong to its goroutine until that has closed it.

@@ -24,7 +24,7 @@ type Spec struct {
 	Foreign Method
 	// Consents reports whether that consent was given for the database with this id.
 	Consents func(database string) bool
-	// BatchBytes is the size at which a batch closes. Two or three are in memory at once.
+	// BatchBytes is the size at which a batch closes. Two or three are in memory at once, or one of twice the size.
 	BatchBytes func() int
 	// Crowd is shared by an agent's targets. Without one, a target applies one transaction at a time.
 	Crowd *Crowd
@@ -65,6 +65,12 @@ type Feed interface {
 	Hold(m schema.Mark) error
 	// Ack moves the hold forward. It is for retention only, and safe to lose.
 	Ack(m schema.Mark)
+}
+
+// Surger is a Feed that knows when a backlog is pouring into it.
+type Surger interface {
+	// Surging reports whether more of a backlog has arrived, and is about to move the head.
+	Surging() bool
 }
 
 // Origin is the source, as far as a target needs it beside the feed.

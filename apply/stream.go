@@ -89,7 +89,7 @@ func (r *run) take(ctx context.Context, b *batch) error {
 	defer close(b.done)
 	r.setBusy(time.Now())
 	defer r.setBusy(time.Time{})
-	if b.previews != nil {
+	if b.previews != nil || b.doubled {
 		r.spec.Crowd.busy.Add(1)
 		defer r.spec.Crowd.busy.Add(-1)
 	}

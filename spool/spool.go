@@ -118,6 +118,13 @@ func (s *Spool) Head() (schema.Mark, []byte) {
 	return s.synced.mark, s.synced.resume
 }
 
+// Unsynced reports whether there are whole units past the head.
+func (s *Spool) Unsynced() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.appended.mark.Seq > s.synced.mark.Seq
+}
+
 // Close syncs whole units, stores the cursors and ends every Read. It releases
 // the files also when it fails, and does nothing the second time.
 func (s *Spool) Close() error {

@@ -2,6 +2,7 @@ package fold
 
 import (
 	"bytes"
+	"slices"
 	"time"
 
 	"sqlflow/schema"
@@ -52,6 +53,11 @@ func (f *Folder) Take() []Step {
 	clear(f.cells[:cap(f.cells)])
 	clear(f.earlier[:cap(f.earlier)])
 	return steps
+}
+
+// Revisits reports whether anything added since Take is folded by its key, as changes to existing rows are.
+func (f *Folder) Revisits() bool {
+	return slices.ContainsFunc(f.touched, func(t *Table) bool { return t.keyed != nil })
 }
 
 // Add takes an insert, an update, a delete or a truncate, which was committed at that time.

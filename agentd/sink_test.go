@@ -1,0 +1,41 @@
+package agentd
+
+import (
+	"testing"
+
+	"sqlflow/schema"
+	"sqlflow/spool"
+)
+
+func TestAFeedSurgesOnlyWhileABacklogAwaitsItsSync(t *testing.T) {
+	sp, err := spool.Open(t.TempDir(), spool.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	r, at := new(reader), uint64(0)
+	out, in := newSink(r, sp), feed{sp, "t", &r.unhurried}
+	add := func(last bool) func() error {
+		return func() error {
+			if !out.midUnit {
+				at++
+			}
+			return out.Append(t.Context(), schema.Chunk{Mark: schema.Mark{Pos: schema.PositionOf(at)}, Last: last}, []byte{1})
+		}
+	}
+	for _, step := range []struct {
+		name    string
+		do      func() error
+		surging bool
+	}{
+		{"a unit", add(true), true},
+		{"its sync", sp.Sync, false},
+		{"the start of a unit, which no sync will show", add(false), false},
+		{"its end", add(true), true},
+		{"a call for haste", func() error { out.Flush(); return nil }, false},
+		{"closing", sp.Close, false},
+	} {
+		if err := step.do(); err != nil || in.Surging() != step.surging {
+			t.Errorf("after %s: surging is %t, and the error %v", step.name, in.Surging(), err)
+		}
+	}
+}

@@ -1,0 +1,150 @@
+package apply
+
+import (
+	"context"
+	"iter"
+	"runtime"
+	"slices"
+	"strconv"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"sqlflow/apply/fold"
+	"sqlflow/apply/rules"
+	"sqlflow/schema"
+)
+
+// surge is a feed of so many units, one after each step, which all have one change of the same size.
+type surge struct {
+	Feed
+	began time.Time
+	step  time.Duration
+	units uint64
+	op    schema.Op
+	// fresh units are no backlog.
+	fresh bool
+}
+
+var counters = &schema.Table{Name: schema.TableName{Name: "counters"}, Key: []int{0}, Columns: []schema.Column{{ID: 1, Name: "id", Type: schema.Type{Kind: schema.Int}}}}
+
+func (f surge) Head() schema.Mark {
+	if f.step == 0 {
+		return markAt(f.units)
+	}
+	return markAt(min(f.units, uint64(time.Since(f.began)/f.step)))
+}
+
+func (f surge) Surging() bool { return !f.fresh && f.Head().Seq < f.units }
+
+func (f surge) unit(seq uint64) []schema.Chunk {
+	row := schema.Row{}.Append(schema.Value([]byte(strconv.FormatUint(1000+seq, 10))))
+	return []schema.Chunk{{Mark: markAt(seq), Changes: []schema.Change{{Table: counters, Op: f.op, New: row}}, Last: true}}
+}
+
+func (f surge) Read(ctx context.Context, after schema.Mark) iter.Seq2[[]schema.Chunk, error] {
+	return func(yield func([]schema.Chunk, error) bool) {
+		for seq := after.Seq + 1; seq <= f.units; seq++ {
+			time.Sleep(time.Until(f.began.Add(time.Duration(seq) * f.step)))
+			if !yield(f.unit(seq), nil) {
+				return
+			}
+		}
+		<-ctx.Done()
+	}
+}
+
+// batcher starts one whose budget is that many units.
+func (f surge) batcher(t *testing.T, budget int, crowd *Crowd) *batcher {
+	f.began = time.Now()
+	plan, err := rules.Compile(counters, rules.Rules{}, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	b, record := newBatcher(f, func() int { return budget * f.unit(1)[0].Size() }, new(pace), 0), &Record{Source: counters}
+	b.crowd = crowd
+	b.route(&lens{record: record, live: counters, stored: counters, mapper: plan.Mapper()}, record, markAt(0), fold.Net, nil)
+	b.start(t.Context(), markAt(0))
+	return b
+}
+
+// drain returns the number of rows in each batch. applying runs while the batcher waits for the target.
+func (f surge) drain(b *batcher, applying func(x *batch)) (sizes []int) {
+	defer b.stop()
+	for seq := uint64(0); seq < f.units; {
+		x := <-b.out
+		sizes, seq = append(sizes, fold.RowsIn(x.steps)), x.mark.Seq
+		synctest.Wait()
+		applying(x)
+		close(x.done)
+	}
+	return sizes
+}
+
+func TestUpdatesGatherWhileTheirBacklogArrives(t *testing.T) {
+	const step = mostGathering / 10
+	for name, c := range map[string]struct {
+		feed   surge
+		budget int
+		want   []int
+	}{
+		"to its end":        {surge{op: schema.Update, units: 5}, 100, []int{5}},
+		"up to the budget":  {surge{op: schema.Update, units: 5}, 3, []int{3, 2}},
+		"not for long":      {surge{op: schema.Update, units: 25}, 100, []int{11, 11, 3}},
+		"not inserts":       {surge{op: schema.Insert, units: 3}, 100, []int{1, 1, 1}},
+		"not fresh changes": {surge{op: schema.Update, units: 3, fresh: true}, 100, []int{1, 1, 1}},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			c.feed.step = step
+			if got := c.feed.drain(c.feed.batcher(t, c.budget, nil), func(*batch) {}); !slices.Equal(got, c.want) {
+				t.Errorf("%s: batches of %v rows, want %v", name, got, c.want)
+			}
+		})
+	}
+}
+
+func TestInACrowdOneBatchOfUpdatesHasTheRoomOfTwo(t *testing.T) {
+	const budget = 16
+	full := max(2, runtime.GOMAXPROCS(0))
+	for name, c := range map[string]struct {
+		op            schema.Op
+		busy, folding int
+		want          []int
+	}{
+		"others apply": {op: schema.Update, busy: full, want: []int{32, 32, 6}},
+		"others fold":  {op: schema.Update, folding: full - 1, want: []int{32, 32, 6}},
+		"inserts":      {op: schema.Insert, busy: full, want: []int{16, 16, 16, 16, 6}},
+		"no crowd":     {op: schema.Update, folding: full - 2, want: []int{16, 8, 8, 8, 8, 8, 8, 6}},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			feed, crowd := surge{op: c.op, units: 70}, new(Crowd)
+			crowd.busy.Add(int32(c.busy))
+			crowd.folding.Add(int32(c.folding))
+			b := feed.batcher(t, budget, crowd)
+			got := feed.drain(b, func(x *batch) {
+				if x.doubled && b.open.size > 0 {
+					t.Errorf("%s: %d bytes are folded beside a batch that has all the room", name, b.open.size)
+				}
+			})
+			if !slices.Equal(got, c.want) {
+				t.Errorf("%s: batches of %v rows, want %v", name, got, c.want)
+			}
+		})
+	}
+}
+
+func TestABatchDoublesOnlyWhenTheOneBeforeHasGone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		feed, crowd := surge{op: schema.Update, units: 100, step: time.Millisecond}, new(Crowd)
+		b := feed.batcher(t, 16, crowd)
+		first := <-b.out
+		Throng(crowd, max(2, runtime.GOMAXPROCS(0)))
+		time.Sleep(time.Second)
+		if synctest.Wait(); first.mark.Seq != 16 || b.open.mark.Seq != 32 || crowd.folding.Load() != 1 {
+			t.Errorf("a batch up to unit %d is applied, and %d are being folded, up to unit %d; want 16, 1 and 32", first.mark.Seq, crowd.folding.Load(), b.open.mark.Seq)
+		}
+		if b.stop(); crowd.folding.Load() != 0 {
+			t.Error("the crowd still counts a batcher that has stopped")
+		}
+	})
+}
