@@ -55,7 +55,7 @@ type TableSpec struct {
 type Feed interface {
 	// Head returns the newest unit.
 	Head() schema.Mark
-	// Read yields the units after a mark, in groups of chunks, and waits at the head.
+	// Read yields the units after a mark, in groups of chunks, and waits at the head. A group lasts until the next; its changes, for good.
 	Read(ctx context.Context, after schema.Mark) iter.Seq2[[]schema.Chunk, error]
 	// Check fails with schema.Lost if Read would.
 	Check(after schema.Mark) error

@@ -12,9 +12,9 @@ import (
 )
 
 // Read yields the synced units after a mark, in order, in groups of up to about
-// 1 MiB that the caller may keep. A group may end inside a unit. At the head it
-// waits for more, so it ends only with an error: that of ctx, of Check, of a
-// closed spool, or schema.Lost for what was damaged or reclaimed meanwhile.
+// 1 MiB, which may end inside a unit. The caller may keep a copy of a chunk, but
+// not the group. At the head it waits for more, so it ends only with an error: that
+// of ctx, of Check, of a closed spool, or schema.Lost for what was damaged or reclaimed meanwhile.
 func (s *Spool) Read(ctx context.Context, after schema.Mark) iter.Seq2[[]schema.Chunk, error] {
 	return func(yield func([]schema.Chunk, error) bool) {
 		r := reader{spool: s, next: place{seq: after.Seq + 1}}
@@ -25,6 +25,8 @@ func (s *Spool) Read(ctx context.Context, after schema.Mark) iter.Seq2[[]schema.
 			if group, err = r.group(ctx); len(group) > 0 && !yield(group, nil) {
 				return
 			}
+			clear(group) // or a shorter one would keep its rows in memory
+			r.spare = group[:0]
 		}
 		if !errors.Is(err, ctx.Err()) {
 			err = s.explain("read", err)
@@ -92,8 +94,8 @@ type reader struct {
 
 	scanner *scanner // nil unless the last group came from disk
 	decoder *record.Decoder
-	// lastCount sizes the next group from disk.
-	lastCount int
+	// spare is the memory of the last group, emptied. An idle reader has none.
+	spare []schema.Chunk
 }
 
 // group waits for the next chunks. It may return some together with an error.
@@ -102,7 +104,7 @@ func (r *reader) group(ctx context.Context) ([]schema.Chunk, error) {
 	for ctx.Err() == nil {
 		s.mu.Lock()
 		closed, last, moved := s.closed, s.synced.mark.Seq, s.moved
-		group := s.tail.group(r.next, last)
+		group := s.tail.group(r.spare, r.next, last)
 		s.mu.Unlock()
 		switch {
 		case closed:
@@ -116,6 +118,7 @@ func (r *reader) group(ctx context.Context) ([]schema.Chunk, error) {
 		case r.next.seq <= last:
 			return r.fromDisk()
 		}
+		r.spare = nil
 		select {
 		case <-moved:
 		case <-ctx.Done():
@@ -131,7 +134,7 @@ func (r *reader) fromDisk() ([]schema.Chunk, error) {
 	}
 	sc := r.scanner
 	defer r.decoder.EndGroup()
-	group := make([]schema.Chunk, 0, r.lastCount+r.lastCount/8)
+	group := r.spare
 	for size := 0; size < groupBytes; {
 		skip := sc.next.before(r.next)
 		err := sc.chunk(r.decoder)
@@ -151,7 +154,7 @@ func (r *reader) fromDisk() ([]schema.Chunk, error) {
 			return group, sc.locate(err)
 		}
 		group, size = append(group, c), size+c.Size()
-		r.next, r.lastCount = sc.next, len(group)
+		r.next = sc.next
 	}
 	return group, nil
 }

@@ -73,13 +73,13 @@ func (t *tail) from(p place) []keptChunk {
 	return kept[i:]
 }
 
-// group copies about groupBytes of chunks, from p on and up to unit last.
-func (t *tail) group(p place, last uint64) []schema.Chunk {
+// group copies about groupBytes of chunks, from p on and up to unit last. It reuses the memory of into.
+func (t *tail) group(into []schema.Chunk, p place, last uint64) []schema.Chunk {
 	kept, n := t.from(p), 0
 	for size := int64(0); n < len(kept) && kept[n].Mark.Seq <= last && size < groupBytes; n++ {
 		size += kept[n].size
 	}
-	group := make([]schema.Chunk, n)
+	group := slices.Grow(into[:0], n)[:n]
 	for i := range group {
 		group[i] = kept[i].Chunk
 	}

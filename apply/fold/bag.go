@@ -13,10 +13,10 @@ type bagNet struct {
 
 func (n *bagNet) add(c *schema.Change) {
 	if c.Old != nil {
-		n.deletes = append(n.deletes, c.Old)
+		n.deletes = append(roomFor(n.deletes, 1), c.Old)
 	}
 	if c.New != nil {
-		n.inserts = append(n.inserts, c.New)
+		n.inserts = append(roomFor(n.inserts, 1), c.New)
 	}
 }
 

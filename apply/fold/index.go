@@ -51,8 +51,8 @@ func (x *keyIndex) add(key []byte) int {
 	x.reserve(1)
 	slot, hash := x.seek(key)
 	if *slot == 0 {
-		x.keys = append(x.keys, key...)
-		x.ends = append(x.ends, len(x.keys))
+		x.keys = append(roomFor(x.keys, len(key)), key...)
+		x.ends = append(roomFor(x.ends, 1), len(x.keys))
 		*slot = hash<<32 | uint64(len(x.ends))
 	}
 	return numberIn(*slot)

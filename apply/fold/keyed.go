@@ -77,7 +77,7 @@ func (t *Table) set(key []byte, next entry) {
 	}
 	first, _ := schema.Row(key).Next()
 	next.rank = rank(t.def.Columns[t.def.Key[0]].Type.Kind, first.Text)
-	n.entries = append(n.entries, next)
+	n.entries = append(roomFor(n.entries, 1), next)
 }
 
 // rank need not be exact: it only brings rows together that lie together in the target.
@@ -96,7 +96,7 @@ func rank(kind schema.Kind, text []byte) (n uint64) {
 func (t *Table) addKeyed(c *schema.Change) {
 	f, soft := t.folder, t.keep.SoftDelete
 	if c.Op == schema.Insert && t.keyed == nil && t.keep.surelyNew() {
-		t.inserts = append(t.inserts, c.New)
+		t.inserts = append(roomFor(t.inserts, 1), c.New)
 		t.note(c.Op, c.New, false)
 		return
 	}
@@ -164,12 +164,22 @@ func (n *keyedNet) sorted() []uint64 {
 		least, most = min(least, n.entries[i].rank), max(most, n.entries[i].rank)
 	}
 	coarser := max(0, bits.Len64(most-least)-32)
-	n.order = n.order[:0]
+	n.order = slices.Grow(n.order[:0], len(n.entries))
 	for i := range n.entries {
 		n.order = append(n.order, (n.entries[i].rank-least)>>coarser<<32|uint64(i))
 	}
 	slices.Sort(n.order)
 	return n.order
+}
+
+// puts counts the whole rows that the target may have already.
+func (n *keyedNet) puts() (count int) {
+	for i := range n.entries {
+		if e := &n.entries[i]; !e.deleted && !e.partial && !e.fresh {
+			count++
+		}
+	}
+	return count
 }
 
 // closeKeyed emits deletes first: keys that differ as text may be equal to the target.
@@ -179,20 +189,21 @@ func (t *Table) closeKeyed() {
 		t.emit(Insert, t.inserts)
 		return
 	}
-	var deletes, puts, inserts []schema.Row
+	var deletes, inserts []schema.Row
+	puts := make([]schema.Row, 0, t.keyed.puts())
 	var partials, burials shaped
 	fleeting := false
 	for _, i := range t.keyed.sorted() {
 		e := &t.keyed.entries[uint32(i)]
 		switch {
 		case e.deleted:
-			deletes, fleeting = append(deletes, e.row), fleeting || e.fresh
+			deletes, fleeting = append(roomFor(deletes, 1), e.row), fleeting || e.fresh
 		case e.partial && e.buried:
 			burials.add(e.row)
 		case e.partial:
 			partials.add(e.row)
 		case e.fresh:
-			inserts = append(inserts, e.row)
+			inserts = append(roomFor(inserts, 1), e.row)
 		default:
 			puts = append(puts, e.row)
 		}

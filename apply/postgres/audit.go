@@ -105,7 +105,7 @@ func (a *audit) Render(ctx context.Context, def *schema.Table, rows []schema.Row
 		return r.done, nil
 	}
 	err := a.caster.With(ctx, func(conn *pgx.Conn) error {
-		params, _ := t.appendArrays(nil, cast, rows, false)
+		params, _ := t.appendArrays(nil, new(scratch), cast, rows, false)
 		result := conn.PgConn().ExecParams(ctx, t.castSQL(cast), params, nil, binaryFormat, nil)
 		for result.NextRow() {
 			r.next(result.Values())

@@ -35,9 +35,26 @@ func (t *table) packer(i int, typed bool) (_ postgres.Packer, arrayType string) 
 	return postgres.TextPacker, "text[]"
 }
 
+// scratch is the memory in which the parameters of one statement after another are packed.
+type scratch []byte
+
+// take returns an empty buffer for n bytes, which lasts until the scratch is emptied.
+func (s *scratch) take(n int) []byte {
+	const mostBytes = 2 * sendBytes
+	if n > mostBytes {
+		return make([]byte, 0, n)
+	}
+	if n > cap(*s)-len(*s) {
+		*s = make(scratch, 0, min(mostBytes, 2*max(n, cap(*s))))
+	}
+	from := len(*s)
+	*s = (*s)[:from+n]
+	return (*s)[from : from : from+n]
+}
+
 // appendArrays adds one parameter for each of the columns: its cells in all the
 // rows, as an array in binary form. Only typed ones may turn out not to be packed.
-func (t *table) appendArrays(params [][]byte, columns []int, rows []schema.Row, typed bool) (_ [][]byte, packed bool) {
+func (t *table) appendArrays(params [][]byte, in *scratch, columns []int, rows []schema.Row, typed bool) (_ [][]byte, packed bool) {
 	if len(columns) == 0 {
 		return params, true
 	}
@@ -55,7 +72,7 @@ func (t *table) appendArrays(params [][]byte, columns []int, rows []schema.Row, 
 	first, packers := len(params), make([]postgres.Packer, len(columns))
 	for n, i := range columns {
 		packers[n], _ = t.packer(i, typed)
-		array := make([]byte, 0, headerBytes+sizes[n])
+		array := in.take(headerBytes + sizes[n])
 		// Dimensions, may hold NULLs, element type, length, lower bound.
 		for _, word := range [...]uint32{1, 1, packers[n].OID, uint32(len(rows)), 1} {
 			array = binary.BigEndian.AppendUint32(array, word)
@@ -75,16 +92,18 @@ func (t *table) appendArrays(params [][]byte, columns []int, rows []schema.Row, 
 }
 
 // bind returns a step's statements with their parameters: typed if asked, unless a value cannot be packed.
-func (t *table) bind(step fold.Step, from *table, typed bool) ([]statement, [][][]byte) {
+// They take the place of those that the scratch held.
+func (t *table) bind(in *scratch, step fold.Step, from *table, typed bool) ([]statement, [][][]byte) {
+	*in = (*in)[:0]
 	statements := t.statementsFor(step, from, typed)
 	params := make([][][]byte, len(statements))
 	for n, statement := range statements {
-		rows, packed := t.appendArrays(nil, statement.fromNew, step.Rows, typed)
+		rows, packed := t.appendArrays(nil, in, statement.fromNew, step.Rows, typed)
 		if packed {
-			params[n], packed = t.appendArrays(rows, statement.fromOld, []schema.Row{step.Old}, typed)
+			params[n], packed = t.appendArrays(rows, in, statement.fromOld, []schema.Row{step.Old}, typed)
 		}
 		if !packed {
-			return t.bind(step, from, false)
+			return t.bind(in, step, from, false)
 		}
 	}
 	return statements, params

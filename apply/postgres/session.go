@@ -62,16 +62,6 @@ func (s *session) queueParams(ctx context.Context, explain explainer, sql string
 		return s.fail(ctx, explain, err)
 	}
 	s.batch.ExecStatement(description, params, formats, nil)
-	return s.queued(ctx, explain, params)
-}
-
-// queueOnce adds a statement that is planned for these binary parameters, and for the tables as they are now.
-func (s *session) queueOnce(ctx context.Context, explain explainer, sql string, params [][]byte) error {
-	s.batch.ExecParams(sql, params, nil, binaryFormat, nil)
-	return s.queued(ctx, explain, params)
-}
-
-func (s *session) queued(ctx context.Context, explain explainer, params [][]byte) error {
 	s.explainers = append(s.explainers, explain)
 	for _, param := range params {
 		s.batchBytes += len(param)
@@ -80,6 +70,13 @@ func (s *session) queued(ctx context.Context, explain explainer, params [][]byte
 		return s.send(ctx)
 	}
 	return nil
+}
+
+// sendOnce starts a statement that is planned for these binary parameters, and for the tables as they are now.
+func (s *session) sendOnce(ctx context.Context, explain explainer, sql string, params [][]byte) error {
+	s.batch.ExecParams(sql, params, nil, binaryFormat, nil)
+	s.explainers = append(s.explainers, explain)
+	return s.send(ctx)
 }
 
 func (s *session) prepare(ctx context.Context, sql string) (*pgconn.StatementDescription, error) {

@@ -31,6 +31,8 @@ type tx struct {
 	target *target
 	// steering is the statement that last steered the planner.
 	steering string
+	// scratch holds parameters only until they are queued, which copies them.
+	scratch scratch
 }
 
 func (t *target) Begin(ctx context.Context) (apply.Tx, error) {
@@ -101,7 +103,7 @@ func (x *tx) write(ctx context.Context, t *table, step fold.Step) error {
 		}
 	}
 	for step.Rows = range pieces(step.Rows, searched.indexed) {
-		statements, params := t.bind(step, searched, typed)
+		statements, params := t.bind(&x.scratch, step, searched, typed)
 		for n, statement := range statements {
 			if err := x.queueParams(ctx, x.explainStep(t, step), statement.sql, params[n], binaryFormat); err != nil {
 				return err
@@ -129,8 +131,8 @@ func (x *tx) update(ctx context.Context, t *table, step fold.Step) error {
 	}
 	all := x.found + int64(len(step.Rows))
 	for step.Rows = range pieces(step.Rows, true) {
-		statements, params := t.bind(step, t, true)
-		if err := x.queueOnce(ctx, x.explainStep(t, step), statements[0].bare, params[0]); err != nil {
+		statements, params := t.bind(&x.scratch, step, t, true)
+		if err := x.sendOnce(ctx, x.explainStep(t, step), statements[0].bare, params[0]); err != nil {
 			return err
 		}
 	}
