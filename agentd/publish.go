@@ -101,7 +101,7 @@ func (r *reader) publish(ctx context.Context, sp *spool.Spool, spec *wire.Broker
 		}
 	})
 	return broker.Publish(ctx, brokerOptions(r.id, spec), broker.Publication{
-		Log: feed{spool: sp, unhurried: &r.unhurried}, From: from, Seed: seed,
+		Log: feed{spool: sp}, From: from, Seed: seed,
 		Targets: func() (ids []string) {
 			for _, t := range r.spec.Load().Targets {
 				ids = append(ids, t.ID)

@@ -13,7 +13,7 @@ func TestAFeedSurgesOnlyWhileABacklogAwaitsItsSync(t *testing.T) {
 		t.Fatal(err)
 	}
 	r, at := new(reader), uint64(0)
-	out, in := newSink(r, sp), feed{sp, "t", &r.unhurried}
+	out, in := newSink(r, sp), surgingFeed{feed{sp, "t"}, &r.unhurried}
 	add := func(last bool) func() error {
 		return func() error {
 			if !out.midUnit {

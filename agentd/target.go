@@ -89,7 +89,7 @@ func (r *reader) startTarget(s *session, spec wire.Target) *target {
 			t.idle = errDetached
 		}
 	}
-	r.agent.drive(s.ctx, t, feed{s.spool, spec.ID, &r.unhurried}, r.sourceOf(spec.ID), func(ctx context.Context) error {
+	r.agent.drive(s.ctx, t, surgingFeed{feed{s.spool, spec.ID}, &r.unhurried}, r.sourceOf(spec.ID), func(ctx context.Context) error {
 		if err := r.origin.await(ctx); err != nil {
 			return err
 		}
@@ -169,14 +169,19 @@ func (t *target) failingSince() time.Time {
 	return t.since
 }
 
-// feed is a spool with one target's cursor. It is an apply.Feed and an apply.Surger.
-type feed struct {
-	spool     *spool.Spool
-	id        string
+// surgingFeed is the feed of a target beside its reader. It is an apply.Surger.
+type surgingFeed struct {
+	feed
 	unhurried *atomic.Bool
 }
 
-func (f feed) Surging() bool { return f.unhurried.Load() && f.spool.Unsynced() }
+func (f surgingFeed) Surging() bool { return f.unhurried.Load() && f.spool.Unsynced() }
+
+// feed is a spool with one target's cursor. It is an apply.Feed.
+type feed struct {
+	spool *spool.Spool
+	id    string
+}
 
 func (f feed) Head() schema.Mark {
 	head, _ := f.spool.Head()

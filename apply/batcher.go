@@ -31,7 +31,7 @@ type batch struct {
 	// doubled: it has the room of two.
 	doubled bool
 	size    int
-	// gatheringSince is when it first waited for more of a backlog.
+	// gatheringSince is when it first held changes folded by key while a backlog was arriving.
 	gatheringSince time.Time
 	// changes counts those since the last batch that ended a unit.
 	changes int64

@@ -23,8 +23,8 @@ type Packer struct {
 // TextPacker takes any cell as it is.
 var TextPacker = Packer{pgtype.TextOID, packText}
 
-// Packers holds the types that have one, by TypeInfo.Bare.
-var Packers = map[string]Packer{
+// packers holds the types that have one, by TypeInfo.Bare.
+var packers = map[string]Packer{
 	"boolean":                     {pgtype.BoolOID, packBool},
 	"smallint":                    {pgtype.Int2OID, packInt(2)},
 	"integer":                     {pgtype.Int4OID, packInt(4)},
@@ -50,7 +50,7 @@ func PackerOf(info TypeInfo, modifier int32) Packer {
 	if info.Bare == "bpchar" && modifier >= 0 {
 		return Packer{pgtype.BPCharOID, packPadded}
 	}
-	return Packers[info.Bare]
+	return packers[info.Bare]
 }
 
 // packPadded leaves out most of the spaces that a character(n) column puts back, and that count in no comparison.
