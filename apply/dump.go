@@ -3,14 +3,15 @@ package apply
 import (
 	"context"
 	"fmt"
+	"sync"
 
 	"sqlflow/schema"
 )
 
 // dump offers a table's rows, or a slice of them, in the source's own format. It returns nil if
 // there is none, if a rule has to see the rows, or if the target may have to name one that it refuses.
-// whenRead is called if the target takes it all, once the snapshot is free again.
-func (p *pass) dump(ctx context.Context, t *subject, slice *schema.Slice, whenRead func()) *schema.Dump {
+// whenBegun is called if the target takes it, once it has its first block.
+func (p *pass) dump(ctx context.Context, t *subject, slice *schema.Slice, whenBegun func()) *schema.Dump {
 	dumper, able := p.snapshot.(schema.Dumper)
 	if _, refused := p.unstaged.Load(t.Dest); !able || refused || t.Rules.Reshapes() || t.Rules.Filter != "" || t.Rules.SoftDelete {
 		return nil
@@ -21,9 +22,13 @@ func (p *pass) dump(ctx context.Context, t *subject, slice *schema.Slice, whenRe
 	}
 	return &schema.Dump{Layout: source.Layout, Blocks: func(yield func(schema.Block, error) bool) {
 		p.dumped.Store(t.Dest, true)
+		begun := sync.OnceFunc(whenBegun)
 		for block, err := range source.Blocks {
 			if err != nil {
-				p.unread.Store(true)
+				// A connection may also be lost because the target broke off the slice before.
+				if schema.RemedyOf(err) != schema.Retry {
+					p.unread.Store(true)
+				}
 				yield(block, fmt.Errorf("read %s: %w", t.Source, err))
 				return
 			}
@@ -31,8 +36,8 @@ func (p *pass) dump(ctx context.Context, t *subject, slice *schema.Slice, whenRe
 			if !yield(block, nil) {
 				return
 			}
+			begun()
 		}
-		whenRead()
 	}}
 }
 

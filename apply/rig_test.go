@@ -233,10 +233,11 @@ func (x rigTarget) load(ctx context.Context, loads []apply.Load) error {
 			continue
 		}
 		loads[i].Dump = &schema.Dump{Layout: load.Dump.Layout, Blocks: func(yield func(schema.Block, error) bool) {
+			// What is fresh after a dump's first block belongs to the next slice.
+			claimOnce := sync.OnceFunc(claim)
 			for block, err := range load.Dump.Blocks {
-				// What is fresh after a dump belongs to the next slice.
 				if err == nil {
-					claim()
+					claimOnce()
 				}
 				if dumped, tookDump = dumped+block.Rows, true; !yield(block, err) {
 					return

@@ -7,28 +7,41 @@ import (
 	"sqlflow/schema"
 )
 
-// Once a slice has been read, the target still has its end to store, and then commits. The next
-// slices are copied meanwhile, in transactions that wait their turn to commit. So a stage has all
-// the rows before its cut and none after, and the source and the target are both kept at work.
+// The slices of a dump are copied side by side, in transactions that wait their turn to commit.
+// So a stage has all the rows before its cut and none after, and no one process of a server sets the pace.
 //
 // Only a stage that stands aside is written so. In a table with a unique index, the earlier
 // slice could come to wait for the later, and the target would not see that as a deadlock.
 
 // Each load may have one slice in flight. The loads of a target share spareLanes for more.
-// A source gives rows about three times as fast as one transaction stores them.
 const spareLanes = 2
+
+// A slice of a dump spans up to mostCuts. For each COPY, PostgreSQL fills 16 MiB of its cache before it uses that
+// room again, so short ones would flood it. A table has at least fewestSlices, as an interruption loses those in flight.
+const mostCuts, fewestSlices = 4, 5
 
 // flight is a slice on its way into a stage.
 type flight struct {
 	record *Record
-	// read is closed if the next slice may begin before this one has ended.
-	read, ended chan struct{}
-	err         error
+	// begun is closed if the next slice may begin before this one has ended.
+	begun, ended chan struct{}
+	err          error
 }
 
 func (f *flight) wait() error {
 	<-f.ended
 	return f.err
+}
+
+// follow has the flight's load commit after an earlier flight, whose rows are not yet counted.
+func (f *flight) follow(earlier *flight, load *Load) {
+	own, before := f.record.Partial, earlier.record.Partial
+	load.Step, own.Step, own.Rows = before.Step, before.Step+1, 0
+	load.Turn = func() error {
+		err := earlier.wait()
+		own.Rows += before.Rows
+		return err
+	}
 }
 
 func (f *flight) hasEnded() bool {
@@ -50,19 +63,24 @@ type convoy struct {
 // addSlices commits what a stage lacks.
 func (p *pass) addSlices(ctx context.Context, s *staged) error {
 	c := &convoy{pass: p, to: s}
-	for _, to := range s.ahead {
+	longest, span := min(mostCuts, len(s.ahead)/fewestSlices), 1
+	for ahead := s.ahead; len(ahead) > 0; ahead = ahead[span:] {
 		if err := c.makeRoom(); err != nil {
 			return err
 		}
-		f := c.launch(ctx, to)
+		// They grow by degrees, so that they do not all commit at once.
+		if _, dumped := p.dumped.Load(s.Dest); dumped && span < longest {
+			span++
+		}
+		span = min(span, len(ahead))
+		f := c.launch(ctx, ahead[span-1])
 		select {
-		case <-f.read:
+		case <-f.begun:
 		case <-f.ended:
 			if err := c.landAll(); err != nil {
 				return err
 			}
 		}
-		p.postLoad(s.Dest, func(l *LoadProgress) { s.rows = l.Rows })
 	}
 	return c.landAll()
 }
@@ -89,20 +107,18 @@ func (c *convoy) launch(ctx context.Context, to schema.Cut) *flight {
 	s := c.to
 	slice := schema.Slice{From: s.cut, To: to}
 	s.cut = to
-	f := &flight{record: s.record(c.at), read: make(chan struct{}), ended: make(chan struct{})}
-	whenRead := func() {}
+	f := &flight{record: s.record(c.at), begun: make(chan struct{}), ended: make(chan struct{})}
+	whenBegun := func() {}
 	if s.stage != nil && !s.inPlace {
-		whenRead = func() { close(f.read) }
+		whenBegun = func() { close(f.begun) }
 	}
 	loads := []Load{{
 		Method: Extend,
 		Rows:   c.ruled(s.subject, c.counted(s.subject, c.snapshot.Slice(ctx, s.def, slice))),
-		Dump:   c.dump(ctx, s.subject, &slice, whenRead),
+		Dump:   c.dump(ctx, s.subject, &slice, whenBegun),
 	}}
 	if s.address(f.record, loads); len(c.flights) > 0 {
-		earlier := c.flights[len(c.flights)-1]
-		loads[0].Turn, loads[0].Step = earlier.wait, earlier.record.Partial.Step
-		f.record.Partial.Step = loads[0].Step + 1
+		f.follow(c.flights[len(c.flights)-1], &loads[0])
 	}
 	c.flights = append(c.flights, f)
 	go func() {
@@ -118,6 +134,8 @@ func (c *convoy) land() error {
 	err := f.wait()
 	if c.flights = c.flights[1:]; len(c.flights) > 0 {
 		<-c.lanes
+	} else {
+		c.postLoad(c.to.Dest, func(l *LoadProgress) { c.to.rows = l.Rows })
 	}
 	if err == nil {
 		c.stored(c.to, f.record)

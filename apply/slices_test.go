@@ -3,6 +3,8 @@ package apply_test
 import (
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -153,4 +155,76 @@ func TestLoadsOfATargetShareFourConnections(t *testing.T) {
 			t.Errorf("table %s is %s, want %s", table, got, want)
 		}
 	}
+}
+
+func TestSlicesOfADumpGrowAndThoseOfRowsDoNot(t *testing.T) {
+	t.Parallel()
+	// A row fills a block, and a cut follows each.
+	const table = "CREATE TABLE item(id int PRIMARY KEY, v text) WITH (fillfactor = 10); INSERT INTO item SELECT g, repeat('x', 900) FROM generate_series(1, %d) g"
+	for _, c := range []struct {
+		rows         int
+		filter, want string
+	}{
+		{rows: 21, want: "[1 3 6 10 14 18 21]"},
+		{rows: 10, want: "[1 3 5 7 9 10]"},
+		{rows: 5, want: "[1 2 3 4 5]"},
+		{rows: 10, filter: "id > 0", want: "[1 2 3 4 5 6 7 8 9 10]"},
+	} {
+		r := dumpRig(t, fmt.Sprintf(table, c.rows), "")
+		r.spec.SliceBytes, r.spec.Tables[0].Rules.Filter = 1, c.filter
+		var counts []int64
+		r.onLoad = func(loads []apply.Load, load func() error) error {
+			err := load()
+			if loads[0].Aside() {
+				counts = append(counts, loads[0].Record.Partial.Rows)
+			}
+			return err
+		}
+		if err := r.run(); err != nil {
+			t.Fatal(err)
+		}
+		r.wantSameText("v")
+		if slices.Sort(counts); fmt.Sprint(counts) != c.want {
+			t.Errorf("%d rows with the filter %q were committed at %v, want %s", c.rows, c.filter, counts, c.want)
+		}
+	}
+}
+
+func TestSliceThatIsRefusedMidwayIsNotBlamedOnTheSource(t *testing.T) {
+	t.Parallel()
+	r := dumpRig(t, "CREATE TABLE item(id int PRIMARY KEY, v text); INSERT INTO item SELECT g, repeat('x', 900) FROM generate_series(1, 12000) g", "")
+	r.spec.SliceBytes = 2 << 20
+	calls, brokenOff, tried := 0, make(gate), make(gate)
+	r.onLoad = func(loads []apply.Load, load func() error) error {
+		if calls++; calls != 2 && calls != 3 {
+			return load()
+		}
+		blocks := loads[0].Dump.Blocks
+		if calls == 3 {
+			// It gets the connection that the slice before has left unusable.
+			loads[0].Dump.Blocks = func(yield func(schema.Block, error) bool) {
+				_ = brokenOff.wait()
+				blocks(yield)
+				_ = tried.open()
+			}
+			return load()
+		}
+		seen := 0
+		for range blocks {
+			if seen++; seen == 2 {
+				break
+			}
+		}
+		_ = brokenOff.open()
+		loads[0].Dump = nil
+		loads[0].Rows = func(yield func([]schema.Row, error) bool) {
+			_ = tried.wait()
+			yield(nil, schema.Failing("no room"))
+		}
+		return load()
+	}
+	if err := r.run(); err != nil || !strings.Contains(r.logged(), "no room") {
+		t.Fatalf("after %d transactions the load did not start over: %v", calls, err)
+	}
+	r.wantSameText("v")
 }

@@ -20,7 +20,7 @@ type Block struct {
 	Rows int
 }
 
-// Dumper is a Snapshot that has a bulk format.
+// Dumper is a Snapshot that has a bulk format. Its slices, as rows or as dumps, may be read beside each other.
 type Dumper interface {
 	// Dump gives what Slice would, or without a slice what Rows would. It reads nothing
 	// yet, and returns nil if the format cannot carry t exactly to another database.

@@ -19,7 +19,7 @@ func (x *tx) copyLoad(ctx context.Context, t *table, freeze bool, load apply.Loa
 	if err := x.flush(ctx); err != nil {
 		return err
 	}
-	// The next slice begins once this is read. If it got the lock first, a waiter between the two would hold up both for good.
+	// The next slice begins once this is being read. If it got the lock first, a waiter between the two would hold up both for good.
 	if err := x.exec(ctx, []string{"LOCK TABLE " + t.quoted + " IN ROW EXCLUSIVE MODE"}); err != nil {
 		return err
 	}

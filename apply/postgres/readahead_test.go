@@ -24,30 +24,25 @@ func counting(blocks int, err error, read *int) *schema.Dump {
 	}}
 }
 
-func TestDumpsReadAheadWithinOneBudgetAndGiveItBack(t *testing.T) {
+func TestADumpIsReadOnlyALittleAheadAndKeepsItsOrder(t *testing.T) {
 	const blocks = 200
-	defer func(was room) { sharedRoom = was }(sharedRoom)
 	synctest.Test(t, func(t *testing.T) {
-		sharedRoom = make(room, sharedBlocks)
 		broken := errors.New("the source broke")
 		var first, second int
-		idle := newDumpReader(counting(blocks, nil, &first))
-		synctest.Wait()
-		busy := newDumpReader(counting(blocks, broken, &second))
-		synctest.Wait()
-		// Each has one more in hand.
-		if first != ownBlocks+sharedBlocks+1 || second != ownBlocks+1 {
-			t.Errorf("%d and %d blocks were read ahead", first, second)
+		idle, busy := newDumpReader(counting(blocks, nil, &first)), newDumpReader(counting(blocks, broken, &second))
+		// It has one more in hand.
+		if synctest.Wait(); first != aheadBlocks+1 {
+			t.Errorf("%d blocks were read ahead", first)
 		}
 		var want []byte
 		for n := range blocks {
 			want = append(want, byte(n))
 		}
 		if got, err := io.ReadAll(busy); !bytes.Equal(got, want) || err == nil || !errors.Is(busy.close(), broken) {
-			t.Errorf("beside a dump that holds the shared room, another gave %v: %v", got, err)
+			t.Errorf("a dump that breaks at its end gave %v: %v", got, err)
 		}
-		if err := idle.close(); err != nil || len(sharedRoom) > 0 {
-			t.Errorf("%d blocks are still held: %v", len(sharedRoom), err)
+		if err := idle.close(); err != nil || first == blocks {
+			t.Errorf("a closed dump was read to block %d: %v", first, err)
 		}
 	})
 }

@@ -13,19 +13,33 @@ func (s *snapshot) Dump(ctx context.Context, def *schema.Table, slice *schema.Sl
 	for i, column := range t.columns {
 		types[i] = column.info
 	}
-	layout := postgres.Layout(postgres.Version(s.conn.PgConn()), types)
+	layout := postgres.Layout(s.version, types)
 	if layout == "" {
 		return nil
 	}
+	if slice == nil {
+		return &schema.Dump{Layout: layout, Blocks: postgres.CopyBlocks(ctx, s.conn, def.Columns, t.only())}
+	}
 	return &schema.Dump{Layout: layout, Blocks: func(yield func(schema.Block, error) bool) {
-		from, err := t.only(), error(nil)
-		if slice != nil {
-			from, err = s.aim(ctx, t, *slice)
-		}
-		if err != nil {
+		if err := s.dumpSlice(ctx, def, *slice, yield); err != nil {
 			yield(schema.Block{}, err)
-			return
 		}
-		postgres.CopyBlocks(ctx, s.conn, def.Columns, from)(yield)
 	}}
+}
+
+// dumpSlice returns an error only if it has yielded nothing.
+func (s *snapshot) dumpSlice(ctx context.Context, def *schema.Table, slice schema.Slice, yield func(schema.Block, error) bool) error {
+	conn, err := s.crew.take(ctx)
+	if err != nil {
+		return err
+	}
+	defer s.crew.giveBack(conn)
+	if err := s.crew.invite(ctx); err != nil {
+		return err
+	}
+	from, err := aim(ctx, conn, s.tables[def.Name], slice)
+	if err == nil {
+		postgres.CopyBlocks(ctx, conn, def.Columns, from)(yield)
+	}
+	return err
 }

@@ -88,17 +88,23 @@ func parseCut(cut schema.Cut) (files string, block int64) {
 
 func (s *snapshot) Slice(ctx context.Context, def *schema.Table, slice schema.Slice) schema.Rows {
 	return func(yield func([]schema.Row, error) bool) {
-		from, err := s.aim(ctx, s.tables[def.Name], slice)
+		conn, err := s.crew.take(ctx)
 		if err != nil {
 			yield(nil, err)
 			return
 		}
-		postgres.CopyRows(ctx, s.conn, def.Columns, from)(yield)
+		defer s.crew.giveBack(conn)
+		from, err := aim(ctx, conn, s.tables[def.Name], slice)
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+		postgres.CopyRows(ctx, conn, def.Columns, from)(yield)
 	}
 }
 
 // aim readies the planner for a slice, and returns what follows FROM in its query.
-func (s *snapshot) aim(ctx context.Context, t *table, slice schema.Slice) (string, error) {
+func aim(ctx context.Context, conn *pgx.Conn, t *table, slice schema.Slice) (string, error) {
 	_, from := parseCut(slice.From)
 	_, to := parseCut(slice.To)
 	where := fmt.Sprintf(" WHERE ctid >= '(%d,0)' AND ctid < '(%d,0)'", from, to)
@@ -106,7 +112,7 @@ func (s *snapshot) aim(ctx context.Context, t *table, slice schema.Slice) (strin
 		where += " AND " + t.hasKey(slice.Keys)
 	}
 	// Any other way to a slice would scan the whole table.
-	_, err := s.conn.Exec(ctx, fmt.Sprintf("SET LOCAL enable_tidscan = on; SET LOCAL enable_seqscan = %t", len(slice.Keys) > 0))
+	_, err := conn.Exec(ctx, fmt.Sprintf("SET LOCAL enable_tidscan = on; SET LOCAL enable_seqscan = %t", len(slice.Keys) > 0))
 	return t.only() + " t" + where, postgres.Classify(err)
 }
 

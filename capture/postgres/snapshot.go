@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/jackc/pgx/v5"
 
@@ -13,8 +12,11 @@ import (
 )
 
 type snapshot struct {
-	source   *source
+	source *source
+	// conn leads the crew, through which slices must take it.
 	conn     *pgx.Conn
+	crew     *crew
+	version  int
 	boundary schema.Boundary
 	tables   map[schema.TableName]*table
 }
@@ -29,6 +31,7 @@ func (s *source) Snapshot(ctx context.Context, defs []*schema.Table, waiting fun
 	if snap.conn, err = s.pool.Get(ctx); err != nil {
 		return nil, err
 	}
+	snap.crew, snap.version = newCrew(&s.pool, snap.conn), postgres.Version(snap.conn.PgConn())
 	if err := snap.open(ctx, defs, waiting); err != nil {
 		snap.Close()
 		return nil, postgres.Classify(err)
@@ -49,9 +52,8 @@ func (s *snapshot) open(ctx context.Context, defs []*schema.Table, waiting func(
 		return err
 	}
 	var relations []uint32
-	var only []string
 	for _, t := range before.tables {
-		only = append(only, t.only())
+		s.crew.tables = append(s.crew.tables, t.only())
 		for _, m := range t.members {
 			relations = append(relations, m.OID)
 		}
@@ -61,8 +63,7 @@ func (s *snapshot) open(ctx context.Context, defs []*schema.Table, waiting func(
 	if err := waitForWriters(ctx, s.conn, relations, waiting); err != nil {
 		return err
 	}
-	// LOCK takes no snapshot. After one, a TRUNCATE or a rewrite could make the table look empty.
-	if _, err := s.conn.Exec(ctx, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; LOCK TABLE "+strings.Join(only, ", ")+" IN ACCESS SHARE MODE"); err != nil {
+	if _, err := s.conn.Exec(ctx, s.crew.lockSQL()); err != nil {
 		return err
 	}
 	locked, err := s.source.readCatalog(ctx, s.conn, names, someTables)
@@ -105,7 +106,7 @@ func (s *snapshot) Rows(ctx context.Context, def *schema.Table) schema.Rows {
 	return postgres.CopyRows(ctx, s.conn, def.Columns, s.tables[def.Name].only())
 }
 
-func (s *snapshot) Close() { release(&s.source.pool, s.conn) }
+func (s *snapshot) Close() { s.crew.dismiss() }
 
 // release ends a connection's transaction, and gives it back.
 func release(pool *postgres.Pool, conn *pgx.Conn) {

@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// BlockBytes is the most that a block of a dump holds.
-	BlockBytes = 256 << 10
+	// blockBytes is the most that a block of a dump holds.
+	blockBytes = 256 << 10
 	// endlessIntervals is the first version that reads the extremes of an interval as infinity.
 	endlessIntervals = 17
 )
@@ -71,14 +71,14 @@ func CopyBlocks(ctx context.Context, conn *pgx.Conn, columns []schema.Column, fr
 	}
 }
 
-var spareBlocks = sync.Pool{New: func() any { return new([BlockBytes]byte) }}
+var spareBlocks = sync.Pool{New: func() any { return new([blockBytes]byte) }}
 
-func newBlock() schema.Block { return schema.Block{Data: spareBlocks.Get().(*[BlockBytes]byte)[:0]} }
+func newBlock() schema.Block { return schema.Block{Data: spareBlocks.Get().(*[blockBytes]byte)[:0]} }
 
 // Recycle takes back a block that is no longer in use.
 func Recycle(block schema.Block) {
-	if cap(block.Data) == BlockBytes {
-		spareBlocks.Put((*[BlockBytes]byte)(block.Data[:BlockBytes]))
+	if cap(block.Data) == blockBytes {
+		spareBlocks.Put((*[blockBytes]byte)(block.Data[:blockBytes]))
 	}
 }
 
@@ -91,14 +91,14 @@ type blockWriter struct {
 
 func (w *blockWriter) Write(row []byte) (int, error) {
 	for rest := row; len(rest) > 0; {
-		if len(w.block.Data) == BlockBytes {
+		if len(w.block.Data) == blockBytes {
 			if !w.yield(w.block, nil) {
 				return 0, errStopped
 			}
 			w.block = newBlock()
 			w.gulper.Flow()
 		}
-		n := min(len(rest), BlockBytes-len(w.block.Data))
+		n := min(len(rest), blockBytes-len(w.block.Data))
 		w.block.Data, rest = append(w.block.Data, rest[:n]...), rest[n:]
 	}
 	w.block.Rows++
