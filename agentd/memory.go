@@ -15,14 +15,17 @@ const (
 	allTails, smallestTail                  = 32 << 20, 256 << 10
 )
 
+// gcPercent weighs collecting against the heap's growth: the first touch of a page can cost more than to collect it.
+const gcPercent = 150
+
 // Tune sets the garbage collector for a process that runs an agent, unless the
-// environment does: it collects seldom while there is room, and keeps to a bound.
+// environment does.
 func Tune() {
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(softLimit)
 	}
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(400)
+		debug.SetGCPercent(gcPercent)
 	}
 }
 

@@ -207,14 +207,20 @@ func (r *reader) noteReloads() error {
 	return r.notes.amend(func(n *notes) { n.ReloadSeen = max(n.ReloadSeen, latestReload(r.spec.Load().Targets...)) })
 }
 
+// reclaim deletes a spent segment at once, so that the kernel can give its memory to the next.
 func (r *reader) reclaim(ctx context.Context, sp *spool.Spool) {
 	retry(ctx, r.log, nil, func() error {
-		for sleep(ctx, reclaimInterval) {
+		for {
+			select {
+			case <-time.After(reclaimInterval):
+			case <-sp.Spent():
+			case <-ctx.Done():
+				return nil
+			}
 			if err := sp.Reclaim(); err != nil {
 				return err
 			}
 		}
-		return nil
 	})
 }
 

@@ -14,6 +14,8 @@ import (
 const (
 	// syncInterval is the longest that a unit waits for its sync.
 	syncInterval = 50 * time.Millisecond
+	// syncBytes of units are synced without that wait. Until then they stay in memory, and no target can have them.
+	syncBytes = 3 << 20
 	// patience is how long capture waits for room before it disconnects, so that the source can shut down.
 	patience = 5 * time.Second
 )
@@ -31,6 +33,8 @@ type sink struct {
 	// unsynced is the commit time of the newest unit since the last sync, in Unix microseconds.
 	unsynced atomic.Int64
 	midUnit  bool
+	// appended counts the bytes since it last asked for a sync on account of them.
+	appended int
 }
 
 func newSink(r *reader, sp *spool.Spool) *sink {
@@ -53,9 +57,14 @@ func (s *sink) Append(ctx context.Context, c schema.Chunk, resume []byte) error 
 	if err := s.spool.Append(c, resume); err != nil {
 		return spoolFault(err)
 	}
+	s.appended += c.Size()
 	if s.midUnit = !c.Last; c.Last {
 		s.unsynced.Store(c.CommittedAt.UnixMicro())
 		s.reader.unhurried.Store(true)
+		if s.appended >= syncBytes {
+			s.appended = 0
+			signal(s.flush)
+		}
 	}
 	return nil
 }

@@ -3,6 +3,7 @@ package agentd
 import (
 	"testing"
 
+	"sqlflow/agentd/wire"
 	"sqlflow/schema"
 	"sqlflow/spool"
 )
@@ -36,6 +37,29 @@ func TestAFeedSurgesOnlyWhileABacklogAwaitsItsSync(t *testing.T) {
 	} {
 		if err := step.do(); err != nil || in.Surging() != step.surging {
 			t.Errorf("after %s: surging is %t, and the error %v", step.name, in.Surging(), err)
+		}
+	}
+}
+
+func TestASinkAsksForASyncOnceMuchHasComeInWholeUnits(t *testing.T) {
+	sp, err := spool.Open(t.TempDir(), spool.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = sp.Close() }()
+	out := newSink(new(reader), sp)
+	out.reader.spec.Store(&wire.Reader{SpoolBytes: 1 << 30})
+	half := []schema.Change{{Table: &schema.Table{Columns: make([]schema.Column, 1)}, Op: schema.Insert, New: schema.Row{}.Append(schema.Value(make([]byte, syncBytes/2)))}}
+	for i, step := range []struct{ last, asks bool }{{true, false}, {false, false}, {true, true}, {true, false}, {true, true}} {
+		if err := out.Append(t.Context(), schema.Chunk{Changes: half, Last: step.last}, []byte{1}); err != nil {
+			t.Fatal(err)
+		}
+		asks := len(out.flush) > 0
+		if asks {
+			<-out.flush
+		}
+		if asks != step.asks {
+			t.Errorf("chunk %d asks for a sync: %t", i, asks)
 		}
 	}
 }

@@ -96,6 +96,9 @@ func (s *Spool) Backlog() int64 {
 	return max(s.appended.offset-s.floor, 0)
 }
 
+// Spent receives when a cursor's move has left Reclaim a segment to delete. It is for one receiver.
+func (s *Spool) Spent() <-chan struct{} { return s.spent }
+
 // Reclaim stores the cursors if they moved, and deletes the segments that none
 // of them needs. The newest segment always stays.
 func (s *Spool) Reclaim() error {
@@ -150,6 +153,12 @@ func (s *Spool) advance(c *cursor, m schema.Mark) {
 	if m.Seq > c.mark.Seq {
 		c.mark, c.offset = m, max(c.offset, s.offsetAfter(m.Seq))
 		s.findFloor()
+	}
+	if len(s.segments) > 1 && s.floor >= s.segments[1].start {
+		select {
+		case s.spent <- struct{}{}:
+		default:
+		}
 	}
 }
 

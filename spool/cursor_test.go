@@ -1,6 +1,7 @@
 package spool
 
 import (
+	"errors"
 	"testing"
 )
 
@@ -43,6 +44,27 @@ func TestCursorsKeepWhatTheyNeed(t *testing.T) {
 		t.Errorf("left are %v, want only an empty segment", names)
 	}
 	wantHead(t, mustOpen(t, d.afterPowerLoss(nil), onDisk), 41)
+}
+
+func TestSpentTellsOfASegmentThatTheLastCursorHasLeft(t *testing.T) {
+	d := newDisk()
+	s := mustOpen(t, d, onDisk)
+	must(t, errors.Join(holdHead(s, "a"), holdHead(s, "b")))
+	fill(t, s, 40)
+	s.Ack("a", markOf(s, 40))
+	for n := range uint64(41) {
+		s.Ack("b", markOf(s, n))
+		told, before := len(s.Spent()) > 0, len(d.segments())
+		if told {
+			<-s.Spent()
+		}
+		if must(t, s.Reclaim()); told != (len(d.segments()) < before) {
+			t.Errorf("at unit %d it told %t, and %d of %d segments are left", n, told, len(d.segments()), before)
+		}
+	}
+	if len(d.segments()) != 1 || s.Check(markOf(s, 0)) == nil {
+		t.Errorf("left are %v", d.segments())
+	}
 }
 
 func holdHead(s *Spool, name string) error {

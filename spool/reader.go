@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"iter"
+	"slices"
 	"time"
 
 	"sqlflow/schema"
@@ -19,6 +20,7 @@ func (s *Spool) Read(ctx context.Context, after schema.Mark) iter.Seq2[[]schema.
 	return func(yield func([]schema.Chunk, error) bool) {
 		r := reader{spool: s, next: place{seq: after.Seq + 1}}
 		defer r.leaveSegment()
+		defer r.enrol()()
 		err := s.check(after)
 		for err == nil {
 			var group []schema.Chunk
@@ -91,11 +93,40 @@ func (s *Spool) OldestAfter(m schema.Mark) (time.Time, bool) {
 type reader struct {
 	spool *Spool
 	next  place
+	// wanted is no later than next. Spool.mu guards it.
+	wanted place
 
 	scanner *scanner // nil unless the last group came from disk
 	decoder *record.Decoder
 	// spare is the memory of the last group, emptied. An idle reader has none.
 	spare []schema.Chunk
+}
+
+// enrol has the tail keep what the reader has yet to take, until leave is called.
+func (r *reader) enrol() (leave func()) {
+	s := r.spool
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	r.wanted, s.readers = r.next, append(s.readers, r)
+	return func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.readers = slices.DeleteFunc(s.readers, func(other *reader) bool { return other == r })
+	}
+}
+
+// shed lets the tail forget what every reader has taken, unless a cursor's reader may be yet to come. The caller holds mu.
+func (s *Spool) shed() {
+	if s.tail.bytes <= groupBytes || len(s.readers) < len(s.cursors) {
+		return
+	}
+	wanted := s.readers[0].wanted
+	for _, r := range s.readers {
+		if r.wanted.before(wanted) {
+			wanted = r.wanted
+		}
+	}
+	s.tail.dropBefore(wanted)
 }
 
 // group waits for the next chunks. It may return some together with an error.
@@ -104,6 +135,8 @@ func (r *reader) group(ctx context.Context) ([]schema.Chunk, error) {
 	for ctx.Err() == nil {
 		s.mu.Lock()
 		closed, last, moved := s.closed, s.synced.mark.Seq, s.moved
+		r.wanted = r.next
+		s.shed()
 		group := s.tail.group(r.spare, r.next, last)
 		s.mu.Unlock()
 		switch {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"runtime"
 	"strings"
 	"testing"
@@ -110,6 +111,43 @@ func TestReaderThatKeepsUpNeverTouchesTheDisk(t *testing.T) {
 		fill(t, s, n)
 		must(t, readUnits(t.Context(), s, n-3, n))
 	}
+}
+
+func TestMemoryKeepsOnlyWhatSomeReaderHasYetToTake(t *testing.T) {
+	const units, unitBytes = 40, 256 << 10
+	d := newDisk()
+	s := mustOpen(t, d, Options{})
+	start, _ := s.Head()
+	must(t, errors.Join(s.Hold("a", start), s.Hold("b", start)))
+	for range units {
+		must(t, s.Append(insert(unitBytes, true), []byte{1}))
+	}
+	must(t, s.Sync())
+	d.before = func(call string) error { return map[string]error{"read": errInjected}[call] }
+	reader := func() (readTo func(seq uint64)) {
+		next, stop := iter.Pull2(s.Read(t.Context(), start))
+		t.Cleanup(stop)
+		return func(seq uint64) {
+			for {
+				group, err, _ := next()
+				if must(t, err); group[len(group)-1].Mark.Seq >= seq {
+					return
+				}
+			}
+		}
+	}
+	want := func(when string, least, most int) {
+		if kept := len(s.tail.kept) - s.tail.first; kept < least || kept > most {
+			t.Errorf("%s, %d units are in memory, want %d to %d", when, kept, least, most)
+		}
+	}
+	a, b := reader(), reader()
+	a(units)
+	want("before the second reader begins", units, units)
+	b(units / 2)
+	want("with that one half way", units/2, units/2+groupBytes/unitBytes)
+	b(units)
+	want("with both at the head", 1, groupBytes/unitBytes)
 }
 
 func TestChunksShareOneTableAcrossSegments(t *testing.T) {

@@ -102,7 +102,7 @@ func (s *Spool) findEnd(synced uint64) error {
 
 // replay indexes g and moves appended through its whole units.
 func (s *Spool) replay(g *segment) error {
-	sc, err := s.scan(g, g.size)
+	sc, err := s.skim(g, g.size)
 	if err != nil {
 		return err
 	}
@@ -112,23 +112,31 @@ func (s *Spool) replay(g *segment) error {
 		return err
 	}
 	g.index = &index{basePos: base.Pos}
-	last, end := record.Head{Seq: base.Seq, Pos: []byte(base.Pos), Resume: resume}, sc.offset
+	seq, pos, resume, end := base.Seq, []byte(base.Pos), bytes.Clone(resume), sc.offset
 	for err = sc.chunk(nil); err == nil; err = sc.chunk(nil) {
 		g.index.note(sc)
 		if sc.head.Last {
-			last, end = sc.head, sc.offset
+			seq, pos, resume, end = sc.head.Seq, copyInto(pos, sc.head.Pos), copyInto(resume, sc.head.Resume), sc.offset
 		}
 	}
-	g.index.points = slices.DeleteFunc(g.index.points, func(p point) bool { return p.seq > last.Seq })
+	g.index.points = slices.DeleteFunc(g.index.points, func(p point) bool { return p.seq > seq })
 	s.appended = frontier{
-		mark:   schema.Mark{Epoch: s.epoch, Seq: last.Seq, Pos: schema.Position(last.Pos)},
-		resume: bytes.Clone(last.Resume),
+		mark:   schema.Mark{Epoch: s.epoch, Seq: seq, Pos: schema.Position(pos)},
+		resume: resume,
 		offset: g.start + end,
 	}
 	if errors.Is(err, io.EOF) {
 		return nil
 	}
 	return err
+}
+
+// copyInto is bytes.Clone that reuses memory.
+func copyInto(room, from []byte) []byte {
+	if len(from) == 0 {
+		return bytes.Clone(from)
+	}
+	return append(room[:0], from...)
 }
 
 // cut removes everything after end, durably. Nothing else may be writing or reclaiming.

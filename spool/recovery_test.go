@@ -141,6 +141,16 @@ func TestTailMayBeCutAtAnyByte(t *testing.T) {
 }
 
 // closedDisk holds units 1 to last, closed cleanly.
+func TestReopeningFindsTheHeadBehindManyBlocksOfAnUnfinishedUnit(t *testing.T) {
+	d := newDisk()
+	s := mustOpen(t, d, Options{})
+	fill(t, s, 10_000)
+	for range 8 {
+		must(t, s.Append(insert(bufferBytes/2, false), nil))
+	}
+	wantHead(t, mustOpen(t, d.afterKill(), Options{}), 10_000)
+}
+
 func closedDisk(t *testing.T, last uint64) *disk {
 	t.Helper()
 	d := newDisk()

@@ -6,6 +6,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 
 	"sqlflow/schema"
 	"sqlflow/spool/record"
@@ -32,9 +33,12 @@ type scanner struct {
 	limit   int64
 
 	blockBytes int64
-	block      []byte // the file from offset on; never overwritten, as rows point into it
+	block      []byte // the file from offset on; never overwritten, as rows point into it, unless skimming
 	offset     int64
 	next       place
+	// skimming: nothing that was read is kept past the next record, so room holds each block in turn.
+	skimming bool
+	room     []byte
 
 	// head is the chunk last read. It began at headOffset, with its table definitions.
 	head       record.Head
@@ -56,6 +60,15 @@ func (s *Spool) scan(g *segment, limit int64) (*scanner, error) {
 		return nil, err
 	}
 	return &scanner{segment: g, epoch: s.epoch, file: f, limit: limit, blockBytes: groupBytes, next: place{seq: g.base + 1}}, nil
+}
+
+// skim is scan for a caller that wants no rows.
+func (s *Spool) skim(g *segment, limit int64) (*scanner, error) {
+	sc, err := s.scan(g, limit)
+	if err == nil {
+		sc.skimming, sc.blockBytes = true, bufferBytes
+	}
+	return sc, err
 }
 
 func (sc *scanner) close() { _ = sc.file.Close() }
@@ -131,7 +144,7 @@ func (sc *scanner) fill(n int64) error {
 	if n > left {
 		return corrupt("a record is cut short")
 	}
-	block := make([]byte, min(max(n, sc.blockBytes), left))
+	block := sc.newBlock(min(max(n, sc.blockBytes), left))
 	if _, err := sc.file.ReadAt(block, sc.offset); errors.Is(err, io.EOF) {
 		return corrupt("the file is shorter than it was")
 	} else if err != nil {
@@ -139,6 +152,14 @@ func (sc *scanner) fill(n int64) error {
 	}
 	sc.block = block
 	return nil
+}
+
+func (sc *scanner) newBlock(size int64) []byte {
+	if !sc.skimming {
+		return make([]byte, size)
+	}
+	sc.room = slices.Grow(sc.room[:0], int(size))
+	return sc.room[:size]
 }
 
 func (sc *scanner) locate(err error) error {

@@ -90,7 +90,7 @@ func (s *Spool) indexed(seq uint64) (*segment, error) {
 	last := s.segments[i+1].base
 	s.mu.Unlock()
 
-	sc, err := s.scan(g, g.size)
+	sc, err := s.skim(g, g.size)
 	if err != nil {
 		return nil, err
 	}

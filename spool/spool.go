@@ -49,6 +49,7 @@ type Spool struct {
 	epoch        string
 	tables       record.Tables
 	segmentBytes atomic.Int64
+	spent        chan struct{}
 
 	// Locks are taken in the order in which they stand here.
 
@@ -67,6 +68,7 @@ type Spool struct {
 	appended frontier
 	synced   frontier
 	tail     tail
+	readers  []*reader
 	cursors  map[string]*cursor
 	floor    int64         // the least offset of any cursor
 	moved    chan struct{} // closed when synced or closed changes
@@ -89,7 +91,7 @@ func Open(dir string, opts Options) (*Spool, error) {
 }
 
 func open(f folder, opts Options) (*Spool, error) {
-	s := &Spool{folder: f, cursors: map[string]*cursor{}, moved: make(chan struct{})}
+	s := &Spool{folder: f, cursors: map[string]*cursor{}, moved: make(chan struct{}), spent: make(chan struct{}, 1)}
 	s.writer.encoder = record.NewEncoder(&s.tables)
 	s.SetSegmentBytes(opts.SegmentBytes)
 	if s.tail.limit = opts.MemoryBytes; s.tail.limit <= 0 {

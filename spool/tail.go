@@ -54,6 +54,13 @@ func (t *tail) dropThrough(seq uint64) {
 	}
 }
 
+// dropBefore forgets the chunks before p, but for the newest groupBytes: a reader that begins anew is seldom further back.
+func (t *tail) dropBefore(p place) {
+	for t.bytes > groupBytes && t.kept[t.first].place().before(p) {
+		t.dropOldest()
+	}
+}
+
 // dropUnit forgets unit seq, which is the newest.
 func (t *tail) dropUnit(seq uint64) {
 	for last := len(t.kept) - 1; last >= t.first && t.kept[last].Mark.Seq == seq; last-- {
