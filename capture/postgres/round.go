@@ -5,11 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"strconv"
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 
 	"sqlflow/schema"
 	"sqlflow/schema/postgres"
@@ -17,9 +15,10 @@ import (
 
 // partMessages bounds the parts of a round, each at the commit that brings it to so many
 // messages. Log would be a poor measure, as much of it holds none. They are few, as each
-// reads the log of those before it again, and costs every target another batch.
+// reads the log of those before it again, and costs every target another batch. But
+// the source idles while the targets apply the last, so that should not be most of the round.
 var (
-	partMessages = []int{60_000, 260_000, 500_000, allMessages}
+	partMessages = []int{90_000, 230_000, 180_000, 400_000, allMessages}
 	// headMessages follow the first part if there is a tail. Small parts would only add to what is read again.
 	headMessages = []int{400_000, allMessages}
 )
@@ -71,7 +70,9 @@ func (r *round) fetch(ctx context.Context, conn *pgx.Conn, spareSlots int) (done
 		}
 		tidy(ctx, conn, dropCopySQL, spare)
 	} else {
-		err = r.take(ctx, conn, r.ask(ctx, conn, peekSQL, s.slot, r.end, allMessages))
+		whole := r.open(ctx, conn)
+		whole.ask(peekSQL, s.slot, r.end, allMessages)
+		err = whole.take(ctx, func() {})
 	}
 	switch {
 	case errors.Is(err, errRefused):
@@ -86,22 +87,26 @@ func (r *round) fetch(ctx context.Context, conn *pgx.Conn, spareSlots int) (done
 	return true, r.idle(ctx, r.end, time.Now().UnixMicro()-epochMicros, true)
 }
 
+// fetchParts asks for the rest as soon as the first part has been decoded, so that the server never waits for the question.
 func (r *round) fetchParts(ctx context.Context, conn *pgx.Conn, slot string, withTail bool) error {
-	parts := func(end lsn, sizes ...int) error {
-		return r.take(ctx, conn, r.ask(ctx, conn, partSQL, slot, end, sizes...))
-	}
-	if err := parts(r.end, partMessages[0]); err != nil {
+	var t *tail
+	parts := r.open(ctx, conn)
+	parts.ask(partSQL, slot, r.end, partMessages[0])
+	err := parts.take(ctx, func() {
+		if withTail {
+			t = r.startTail(ctx, slot)
+		}
+		if t == nil {
+			parts.ask(partSQL, slot, r.end, partMessages[1:]...)
+		} else {
+			parts.ask(partSQL, slot, t.start, headMessages...)
+		}
+	})
+	if t == nil {
 		return err
 	}
-	var t *tail
-	if at, worth := r.tailStart(); worth && withTail {
-		t = r.startTail(ctx, slot, at)
-	}
-	if t == nil {
-		return parts(r.end, partMessages[1:]...)
-	}
 	defer t.close(ctx)
-	if err := parts(t.start, headMessages...); err != nil {
+	if err != nil {
 		return err
 	}
 	return t.take(ctx)
@@ -124,70 +129,6 @@ func tidy(ctx context.Context, conn *pgx.Conn, sql string, args ...any) {
 	if _, err := conn.Exec(ctx, sql, args...); err != nil {
 		postgres.Close(conn)
 	}
-}
-
-// ask sends a query for each size.
-func (r *round) ask(ctx context.Context, conn *pgx.Conn, sql, slot string, end lsn, sizes ...int) *pgconn.MultiResultReader {
-	batch := new(pgconn.Batch)
-	for _, messages := range sizes {
-		r.queue(batch, sql, slot, end, messages)
-	}
-	return conn.PgConn().ExecBatch(ctx, batch)
-}
-
-func (r *round) queue(batch *pgconn.Batch, sql, slot string, end lsn, messages int) {
-	batch.ExecParams(sql, [][]byte{[]byte(slot), []byte(end.String()), []byte(strconv.Itoa(messages)), []byte(r.source.publication)},
-		nil, nil, []int16{pgx.BinaryFormatCode})
-}
-
-// take decodes results, and closes them.
-func (r *round) take(ctx context.Context, conn *pgx.Conn, results *pgconn.MultiResultReader) error {
-	if err := r.decodeResults(ctx, conn.PgConn(), results); err != nil {
-		abandon(conn, results)
-		return err
-	}
-	switch err := results.Close(); {
-	case postgres.Code(err) != "" && !conn.IsClosed() && !r.tx.open:
-		return errRefused
-	case err != nil:
-		return fmt.Errorf("fetch the backlog: %w", err)
-	}
-	return nil
-}
-
-// abandon ends the connection, or closing the results would read them all.
-func abandon(conn *pgx.Conn, results *pgconn.MultiResultReader) {
-	_ = conn.PgConn().Conn().Close()
-	_ = results.Close()
-}
-
-// decodeResults leaves an error of the server's in results.
-func (r *round) decodeResults(ctx context.Context, conn *pgconn.PgConn, results *pgconn.MultiResultReader) error {
-	// The gulper is told of the flow once in so many messages.
-	const flowMessages = 256
-	gulper := postgres.NewGulper(conn.Conn())
-	defer gulper.Stop()
-	for results.NextResult() {
-		rows := results.ResultReader()
-		for n := 0; rows.NextRow(); n++ {
-			if r.messages++; !r.checked {
-				if err := r.source.pool.With(ctx, func(other *pgx.Conn) error { return r.checkSlot(ctx, other) }); err != nil {
-					return err
-				}
-			}
-			if n%flowMessages == 0 {
-				gulper.Flow()
-			}
-			// It is all a backlog, whenever it was sent.
-			if err := r.decode(ctx, rows.Values()[0], math.MaxInt64); err != nil {
-				return err
-			}
-		}
-		_, _ = rows.Close()
-		// The next part is a while in coming.
-		r.out.Flush()
-	}
-	return nil
 }
 
 // checkSlot proves that nobody moved the slot before the round copied it or began to read it.

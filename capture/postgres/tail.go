@@ -3,9 +3,6 @@ package postgres
 import (
 	"context"
 
-	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
-
 	"sqlflow/schema/postgres"
 )
 
@@ -26,55 +23,52 @@ const (
 // tail is most of a long round, which a second process of the server decodes beside the parts before it. One process
 // would leave the targets waiting, and read the log again for each part. It has the commits that begin at start or later.
 type tail struct {
-	round *round
+	*fetcher
 	start lsn
-	conn  *pgx.Conn
 	slot  string
-	// results is nil once they have been taken.
-	results *pgconn.MultiResultReader
+	taken bool
 }
 
-// tailStart judges by the first part how dense the log is.
+// tailStart judges how dense the log is by the first part, which ended there.
 //
 // The parts end with the record that reaches the start. On a page's border that is never one which begins after
 // it, as it could be behind a page's header. So no commit is both in a part and in the tail.
-func (r *round) tailStart() (start lsn, worth bool) {
-	at := r.tx.at
-	if r.messages < partMessages[0] || at <= r.from || at >= r.end {
+func (r *round) tailStart(at lsn) (start lsn, worth bool) {
+	if at <= r.from || at >= r.end {
 		return 0, false
 	}
 	start = (r.end - (r.end-at)*tailPercent/100) &^ (largestLogPage - 1)
-	return start, start > at+leastBacklogBytes/4 && lsn(r.messages)*(r.end-at)/(at-r.from) >= leastTailMessages
+	return start, start > at+leastBacklogBytes/4 && lsn(partMessages[0])*(r.end-at)/(at-r.from) >= leastTailMessages
 }
 
-// startTail returns nil if it cannot. It copies the slot of the parts, which is known to hold this history.
-func (r *round) startTail(ctx context.Context, slot string, start lsn) *tail {
+// startTail returns nil if it cannot, or need not. It copies the slot of the parts, which is known to hold this history.
+func (r *round) startTail(ctx context.Context, slot string) *tail {
 	conn, err := r.source.pool.Get(ctx)
 	if err != nil {
 		return nil
 	}
-	t := &tail{round: r, start: start, conn: conn, slot: r.source.publication + "_tail"}
-	if !copySlot(ctx, conn, slot, t.slot) {
+	first, err := readSlot(ctx, conn, slot)
+	start, worth := r.tailStart(first.confirmed)
+	name := r.source.publication + "_tail"
+	if err != nil || !worth || !copySlot(ctx, conn, slot, name) {
 		r.source.pool.Put(conn)
 		return nil
 	}
-	var batch pgconn.Batch
-	batch.ExecParams(skipSQL, [][]byte{[]byte(t.slot), []byte(start.String())}, nil, nil, nil)
-	r.queue(&batch, partSQL, t.slot, r.end-(r.end-start)*lastPercent/100, allMessages)
-	r.queue(&batch, partSQL, t.slot, r.end, allMessages)
-	t.results = conn.PgConn().ExecBatch(ctx, &batch)
+	t := &tail{fetcher: r.open(ctx, conn), start: start, slot: name}
+	t.pipeline.SendQueryParams(skipSQL, [][]byte{[]byte(name), []byte(start.String())}, nil, nil, nil)
+	t.queue(partSQL, name, r.end-(r.end-start)*lastPercent/100, allMessages)
+	t.ask(partSQL, name, r.end, allMessages)
 	return t
 }
 
 func (t *tail) take(ctx context.Context) error {
-	results := t.results
-	t.results = nil
-	return t.round.take(ctx, t.conn, results)
+	t.taken = true
+	return t.fetcher.take(ctx, func() {})
 }
 
 func (t *tail) close(ctx context.Context) {
-	if t.results != nil {
-		abandon(t.conn, t.results)
+	if !t.taken {
+		t.abandon()
 		postgres.Close(t.conn)
 		return
 	}

@@ -61,7 +61,7 @@ func (s *counting) Synced() []byte {
 
 func TestALongBacklogArrivesOnceWhateverBecomesOfItsTail(t *testing.T) {
 	// The short rows make the log seem dense. The long ones are nearly all of it.
-	const short, rows, perCommit = 60_000, 120_000, 500
+	const short, rows, perCommit = 90_000, 150_000, 500
 	const before, within = short + perCommit, rows - 10*perCommit
 	stop := errors.New("stop")
 	server := pgtest.New(t, "max_replication_slots=12", "logical_decoding_work_mem=4MB")
