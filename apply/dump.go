@@ -3,15 +3,14 @@ package apply
 import (
 	"context"
 	"fmt"
-	"sync"
 
 	"sqlflow/schema"
 )
 
 // dump offers a table's rows, or a slice of them, in the source's own format. It returns nil if
 // there is none, if a rule has to see the rows, or if the target may have to name one that it refuses.
-// whenBegun is called if the target takes it, once it has its first block.
-func (p *pass) dump(ctx context.Context, t *subject, slice *schema.Slice, whenBegun func()) *schema.Dump {
+// If the target takes it, taken is called after each block, and once more when it is whole.
+func (p *pass) dump(ctx context.Context, t *subject, slice *schema.Slice, taken func(whole bool)) *schema.Dump {
 	dumper, able := p.snapshot.(schema.Dumper)
 	if _, refused := p.unstaged.Load(t.Dest); !able || refused || t.Rules.Reshapes() || t.Rules.Filter != "" || t.Rules.SoftDelete {
 		return nil
@@ -22,7 +21,6 @@ func (p *pass) dump(ctx context.Context, t *subject, slice *schema.Slice, whenBe
 	}
 	return &schema.Dump{Layout: source.Layout, Blocks: func(yield func(schema.Block, error) bool) {
 		p.dumped.Store(t.Dest, true)
-		begun := sync.OnceFunc(whenBegun)
 		for block, err := range source.Blocks {
 			if err != nil {
 				// A connection may also be lost because the target broke off the slice before.
@@ -36,8 +34,9 @@ func (p *pass) dump(ctx context.Context, t *subject, slice *schema.Slice, whenBe
 			if !yield(block, nil) {
 				return
 			}
-			begun()
+			taken(false)
 		}
+		taken(true)
 	}}
 }
 

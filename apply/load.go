@@ -119,7 +119,7 @@ func (p *pass) finish(ctx context.Context) error {
 		}
 		if p.decider.copies(t) {
 			if t.stage == nil {
-				t.load.Rows, t.load.Dump = p.ruled(t, p.counted(t, p.snapshot.Rows(ctx, t.def))), p.dump(ctx, t, nil, func() {})
+				t.load.Rows, t.load.Dump = p.ruled(t, p.counted(t, p.snapshot.Rows(ctx, t.def))), p.dump(ctx, t, nil, func(bool) {})
 			}
 			if t.history != nil {
 				t.history.load.From = t.load.Table

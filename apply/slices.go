@@ -3,6 +3,7 @@ package apply
 import (
 	"cmp"
 	"context"
+	"sync"
 
 	"sqlflow/schema"
 )
@@ -23,9 +24,9 @@ const mostCuts, fewestSlices = 4, 5
 // flight is a slice on its way into a stage.
 type flight struct {
 	record *Record
-	// begun is closed if the next slice may begin before this one has ended.
-	begun, ended chan struct{}
-	err          error
+	// passable is closed if the next slice may begin before this one has ended.
+	passable, ended chan struct{}
+	err             error
 }
 
 func (f *flight) wait() error {
@@ -73,9 +74,10 @@ func (p *pass) addSlices(ctx context.Context, s *staged) error {
 			span++
 		}
 		span = min(span, len(ahead))
-		f := c.launch(ctx, ahead[span-1])
+		// Short ones are read in turn, so that a small table, and any attempt however brief, keeps most of what it has copied.
+		f := c.launch(ctx, ahead[span-1], span > 1)
 		select {
-		case <-f.begun:
+		case <-f.passable:
 		case <-f.ended:
 			if err := c.landAll(); err != nil {
 				return err
@@ -102,20 +104,22 @@ func (c *convoy) makeRoom() error {
 	return nil
 }
 
-// launch starts the slice that ends at a cut.
-func (c *convoy) launch(ctx context.Context, to schema.Cut) *flight {
+// launch starts the slice that ends at a cut. With abreast, the next may begin before this one has been read.
+func (c *convoy) launch(ctx context.Context, to schema.Cut, abreast bool) *flight {
 	s := c.to
 	slice := schema.Slice{From: s.cut, To: to}
 	s.cut = to
-	f := &flight{record: s.record(c.at), begun: make(chan struct{}), ended: make(chan struct{})}
-	whenBegun := func() {}
-	if s.stage != nil && !s.inPlace {
-		whenBegun = func() { close(f.begun) }
+	f := &flight{record: s.record(c.at), passable: make(chan struct{}), ended: make(chan struct{})}
+	aside, letPass := s.stage != nil && !s.inPlace, sync.OnceFunc(func() { close(f.passable) })
+	taken := func(whole bool) {
+		if aside && (whole || abreast) {
+			letPass()
+		}
 	}
 	loads := []Load{{
 		Method: Extend,
 		Rows:   c.ruled(s.subject, c.counted(s.subject, c.snapshot.Slice(ctx, s.def, slice))),
-		Dump:   c.dump(ctx, s.subject, &slice, whenBegun),
+		Dump:   c.dump(ctx, s.subject, &slice, taken),
 	}}
 	if s.address(f.record, loads); len(c.flights) > 0 {
 		f.follow(c.flights[len(c.flights)-1], &loads[0])

@@ -190,10 +190,46 @@ func TestSlicesOfADumpGrowAndThoseOfRowsDoNot(t *testing.T) {
 	}
 }
 
+func TestOnlyLongSlicesAreReadSideBySide(t *testing.T) {
+	t.Parallel()
+	for rows, abreast := range map[int]bool{8_000: false, 12_000: true} {
+		r := dumpRig(t, fmt.Sprintf("CREATE TABLE item(id int PRIMARY KEY, v text); INSERT INTO item SELECT g, repeat('x', 900) FROM generate_series(1, %d) g", rows), "")
+		r.spec.SliceBytes = 1 << 20
+		calls, third, beside := 0, make(gate), false
+		r.onLoad = func(loads []apply.Load, load func() error) error {
+			if calls++; calls == 3 {
+				_ = third.open()
+			}
+			if calls != 2 {
+				return load()
+			}
+			blocks, patience := loads[0].Dump.Blocks, map[bool]time.Duration{true: hangLimit, false: 300 * time.Millisecond}[abreast]
+			loads[0].Dump.Blocks = func(yield func(schema.Block, error) bool) {
+				seen := 0
+				blocks(func(block schema.Block, err error) bool {
+					if seen++; seen == 2 {
+						select {
+						case <-third:
+							beside = true
+						case <-time.After(patience):
+						}
+					}
+					return yield(block, err)
+				})
+			}
+			return load()
+		}
+		if err := r.run(); err != nil || beside != abreast {
+			t.Errorf("of %d rows, a slice began while another was being read: %t, with %v", rows, beside, err)
+		}
+		r.wantSameText("v")
+	}
+}
+
 func TestSliceThatIsRefusedMidwayIsNotBlamedOnTheSource(t *testing.T) {
 	t.Parallel()
 	r := dumpRig(t, "CREATE TABLE item(id int PRIMARY KEY, v text); INSERT INTO item SELECT g, repeat('x', 900) FROM generate_series(1, 12000) g", "")
-	r.spec.SliceBytes = 2 << 20
+	r.spec.SliceBytes = 1 << 20
 	calls, brokenOff, tried := 0, make(gate), make(gate)
 	r.onLoad = func(loads []apply.Load, load func() error) error {
 		if calls++; calls != 2 && calls != 3 {
