@@ -34,6 +34,8 @@ const (
 // items describes the table item(id, tag, n, body), and what a target is to make of it.
 type items struct {
 	uuid, composite, partitioned bool
+	// sparse: it has blocks enough for long slices.
+	sparse                       bool
 	filtered, hashed, softDelete bool
 }
 
@@ -81,6 +83,9 @@ CREATE TABLE odd PARTITION OF item FOR VALUES WITH (modulus 2, remainder 1)`
 	for _, leaf := range leaves {
 		if create += "; ALTER TABLE " + leaf + " ALTER body SET STORAGE EXTERNAL"; k.filtered {
 			create += ", REPLICA IDENTITY FULL"
+		}
+		if k.sparse {
+			create += ", SET (fillfactor = 10)"
 		}
 	}
 	var rows []string
@@ -190,9 +195,12 @@ func loadAtRandom(t *testing.T, dice *rand.Rand, from, to string, dumped bool) {
 	oneIn := func(n int) bool { return dice.IntN(n) == 0 }
 	k := items{uuid: oneIn(2), composite: oneIn(3), partitioned: oneIn(4), filtered: oneIn(3), hashed: oneIn(3), softDelete: oneIn(4)}
 	if dumped {
-		k.filtered, k.hashed, k.softDelete = false, false, false
+		k.filtered, k.hashed, k.softDelete, k.sparse = false, false, false, true
 	}
 	r, premade, batch := k.rig(t, from, to), oneIn(3) && !k.softDelete, []int{1000, 1 << 20}[dice.IntN(2)]
+	if dumped {
+		r.lingers = 20 * time.Millisecond
+	}
 	relayed := oneIn(3) && !dumped
 	if t.Logf("%+v, premade: %t, relayed: %t, batches of %d", k, premade, relayed, batch); relayed {
 		r.to = r.to.relayed(t)

@@ -35,6 +35,8 @@ type rig struct {
 	driver *apply.Driver
 	// roomFor, unless zero, makes capture wait while the spool holds more bytes than that.
 	roomFor int64
+	// lingers is how long a dump keeps its connection after a block, so that the next slice needs another.
+	lingers time.Duration
 	// onLoad stands between a driver and each Load of its target. It runs under judging, except within load.
 	onLoad  func(loads []apply.Load, load func() error) error
 	judging sync.Mutex
@@ -175,7 +177,12 @@ func (w watched) Dump(ctx context.Context, t *schema.Table, s *schema.Slice) *sc
 				return
 			}
 		}
-		dump.Blocks(yield)
+		for block, err := range dump.Blocks {
+			if !yield(block, err) {
+				return
+			}
+			time.Sleep(w.rig.lingers)
+		}
 	}}
 }
 

@@ -246,8 +246,8 @@ func TestSliceThatIsRefusedMidwayIsNotBlamedOnTheSource(t *testing.T) {
 			return load()
 		}
 		seen := 0
-		for range blocks {
-			if seen++; seen == 2 {
+		for _, err := range blocks {
+			if seen++; seen == 2 || err != nil {
 				break
 			}
 		}

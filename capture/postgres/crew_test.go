@@ -114,10 +114,10 @@ func TestASliceWaitsForTheLeaderIfItCanHaveNoHelper(t *testing.T) {
 			h := newHalves(t, c.setUp)
 			const waiters = "(SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'relation')"
 			if c.queued != "" {
-				waiter, ended := h.db.Open(t), make(chan error)
+				waiter, ended := h.db.Open(t), make(chan struct{})
 				go func() {
-					_, err := waiter.Try(c.queued)
-					ended <- err
+					defer close(ended)
+					_, _ = waiter.Try(c.queued) // it is cancelled
 				}()
 				defer func() {
 					h.db.SQL(t, "SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'relation'")

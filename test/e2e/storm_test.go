@@ -25,9 +25,9 @@ const commitReply = "C\x00\x00\x00\x0bCOMMIT\x00"
 const stock = `CREATE TABLE stock(id int PRIMARY KEY, n numeric, at timestamptz); CREATE TABLE padding(body text);
 CREATE TABLE shelf(id int PRIMARY KEY, n int, body text); INSERT INTO shelf SELECT g, 0, repeat('x', 3000) FROM generate_series(1, 6000) g`
 
-// attic has a page for each row, so that it is quick to copy and yet loads in five slices. A flood moves rows across their cuts.
+// attic has a page for each row, so that it is quick to copy and yet loads in long slices, side by side. A flood moves rows across their cuts.
 const attic = `CREATE TABLE attic(id int PRIMARY KEY, body text) WITH (fillfactor = 10);
-INSERT INTO attic SELECT g, repeat(md5(g::text), 13) FROM generate_series(1, 9000) g`
+INSERT INTO attic SELECT g, repeat(md5(g::text), 13) FROM generate_series(1, 22000) g`
 
 var stormTables = append([]string{"public.stock", "public.shelf", "public.attic"}, bookTables...)
 
@@ -162,7 +162,7 @@ func (s *storm) kill(name string) {
 func (s *storm) flood() {
 	s.signal("local", syscall.SIGKILL)
 	s.source.sql(s.t, fmt.Sprintf(`DO $$ BEGIN
-PERFORM pg_logical_emit_message(true, '', '') FROM generate_series(1, 60000); COMMIT;
+PERFORM pg_logical_emit_message(true, '', '') FROM generate_series(1, 90000); COMMIT;
 FOR i IN 1..30 LOOP
 INSERT INTO stock SELECT (%d + i * 997 + g) %% 9000, g / 8.0, now() FROM generate_series(1, 3500) g ON CONFLICT (id) DO UPDATE SET n = stock.n + 1;
 DELETE FROM stock WHERE id %% 30 = i;
