@@ -18,7 +18,7 @@ import (
 const spareLanes = 2
 
 // A slice of a dump spans up to mostCuts. For each COPY, PostgreSQL fills 16 MiB of its cache before it uses that
-// room again, so short ones would flood it. A table has at least fewestSlices, as an interruption loses those in flight.
+// room again, so short ones would flood it. A long one is at most one part in fewestSlices, as an interruption loses those in flight.
 const mostCuts, fewestSlices = 4, 5
 
 // flight is a slice on its way into a stage.

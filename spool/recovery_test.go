@@ -140,7 +140,6 @@ func TestTailMayBeCutAtAnyByte(t *testing.T) {
 	}
 }
 
-// closedDisk holds units 1 to last, closed cleanly.
 func TestReopeningFindsTheHeadBehindManyBlocksOfAnUnfinishedUnit(t *testing.T) {
 	d := newDisk()
 	s := mustOpen(t, d, Options{})
@@ -151,6 +150,7 @@ func TestReopeningFindsTheHeadBehindManyBlocksOfAnUnfinishedUnit(t *testing.T) {
 	wantHead(t, mustOpen(t, d.afterKill(), Options{}), 10_000)
 }
 
+// closedDisk holds units 1 to last, closed cleanly.
 func closedDisk(t *testing.T, last uint64) *disk {
 	t.Helper()
 	d := newDisk()

@@ -10,8 +10,8 @@ import (
 	"sqlflow/schema/postgres"
 )
 
-// A helper that queued for a lock behind somebody who waits for the leader would wait for good, and the server
-// would see no deadlock. So it takes its locks at once or not at all, and never waits long for a later one.
+// A member that queued for a lock behind somebody who waits for another member would wait for good, and the server
+// would see no deadlock. So each takes all its locks as it joins, a helper at once or not at all, and none waits long for a later one.
 const (
 	joinPatienceSQL = "SET LOCAL lock_timeout = '250ms'"
 	readPatienceSQL = "SET LOCAL lock_timeout = '30s'"
@@ -43,6 +43,11 @@ func newCrew(pool *postgres.Pool, leader *pgx.Conn) *crew {
 func (c *crew) lockSQL(settings ...string) string {
 	return strings.Join(append(append([]string{"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"}, settings...),
 		"LOCK TABLE "+strings.Join(c.tables, ", ")+" IN ACCESS SHARE MODE"), "; ")
+}
+
+// settleSQL locks the tables' indexes, as planning a query does.
+func (c *crew) settleSQL() string {
+	return "SELECT FROM " + strings.Join(c.tables, " LIMIT 0; SELECT FROM ") + " LIMIT 0; " + readPatienceSQL
 }
 
 // take returns a connection for the caller alone, until giveBack.
@@ -87,6 +92,9 @@ func (c *crew) invite(ctx context.Context) (err error) {
 		if err = c.leader.QueryRow(ctx, "SELECT has_function_privilege('pg_export_snapshot()', 'EXECUTE')").Scan(&allowed); err != nil || !allowed {
 			return
 		}
+		if _, err = c.leader.Exec(ctx, c.settleSQL()); err != nil {
+			return
+		}
 		var export string
 		err = c.leader.QueryRow(ctx, "SELECT pg_export_snapshot()").Scan(&export)
 		c.mu.Lock()
@@ -102,11 +110,7 @@ func (c *crew) invite(ctx context.Context) (err error) {
 func (c *crew) hire(ctx context.Context, export string) *pgx.Conn {
 	conn, err := c.pool.Get(ctx)
 	if err == nil {
-		sql := c.lockSQL(joinPatienceSQL) + "; SET TRANSACTION SNAPSHOT " + postgres.Literal(export)
-		for _, table := range c.tables {
-			sql += "; SELECT FROM " + table + " LIMIT 0" // which locks its indexes
-		}
-		if _, err = conn.Exec(ctx, sql+"; "+readPatienceSQL); err != nil {
+		if _, err = conn.Exec(ctx, c.lockSQL(joinPatienceSQL)+"; SET TRANSACTION SNAPSHOT "+postgres.Literal(export)+"; "+c.settleSQL()); err != nil {
 			release(c.pool, conn)
 		}
 	}

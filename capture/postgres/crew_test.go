@@ -14,33 +14,34 @@ import (
 
 const crewRows = 20_000
 
-// halves is a snapshot of a table whose first half is being dumped.
+// halves is a snapshot of two tables, in which the first half of one is being dumped.
 type halves struct {
-	db       pgtest.Database
-	snapshot schema.Snapshot
-	def      *schema.Table
-	second   schema.Slice
+	db         pgtest.Database
+	snapshot   schema.Snapshot
+	def, other *schema.Table
+	second     schema.Slice
 	// finishFirst reads the rest of the first half, and returns its rows.
 	finishFirst func() int
 }
 
 func newHalves(t *testing.T, setUp string) *halves {
 	db := pgtest.Shared(t).Create(t, fmt.Sprintf("CREATE TABLE item(id int PRIMARY KEY, v text); INSERT INTO item SELECT g, repeat('x', 200) FROM generate_series(1, %d) g", crewRows))
+	db.SQL(t, "CREATE TABLE other(id int PRIMARY KEY); INSERT INTO other VALUES (1)")
 	user := db.As(t, "REPLICATION")
-	db.SQL(t, fmt.Sprintf("ALTER TABLE item OWNER TO %[1]s; GRANT CREATE ON DATABASE %[2]s TO %[1]s; ", user.User, db.Name)+setUp)
+	db.SQL(t, fmt.Sprintf("ALTER TABLE item OWNER TO %[1]s; ALTER TABLE other OWNER TO %[1]s; GRANT CREATE ON DATABASE %[2]s TO %[1]s; ", user.User, db.Name)+setUp)
 	s := New(capture.Options{ID: db.Name, Locate: user.Locate, Memory: new(remembered)})
 	t.Cleanup(s.Close)
-	name := schema.TableName{Schema: "public", Name: "item"}
+	name, other := schema.TableName{Schema: "public", Name: "item"}, schema.TableName{Schema: "public", Name: "other"}
 	if _, err := s.Attach(t.Context(), nil); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = s.Remove(context.Background()) })
-	catalog, err := s.Track(t.Context(), []schema.TableName{name})
+	catalog, err := s.Track(t.Context(), []schema.TableName{name, other})
 	if err != nil {
 		t.Fatal(err)
 	}
-	h := &halves{db: db, def: catalog.Tables[name]}
-	if h.snapshot, err = s.Snapshot(t.Context(), []*schema.Table{h.def}, func(string) {}); err != nil {
+	h := &halves{db: db, def: catalog.Tables[name], other: catalog.Tables[other]}
+	if h.snapshot, err = s.Snapshot(t.Context(), []*schema.Table{h.def, h.other}, func(string) {}); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(h.snapshot.Close)
@@ -84,13 +85,29 @@ func (h *halves) startSecond(t *testing.T) <-chan dumped {
 	return done
 }
 
-func (h *halves) await(t *testing.T, condition string) {
+func await(t *testing.T, what string, holds func() bool) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	if err := poll(ctx, func() (bool, error) { return h.db.SQL(t, "SELECT "+condition) == "t", nil }); err != nil {
-		t.Fatalf("%s never held", condition)
+	if err := poll(ctx, func() (bool, error) { return holds(), nil }); err != nil {
+		t.Fatalf("never came true: %s", what)
 	}
+}
+
+const waitersSQL = "FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'relation'"
+
+// queue starts a statement that has to wait for the snapshot's locks.
+func (h *halves) queue(t *testing.T, sql string) {
+	waiter, ended := h.db.Open(t), make(chan struct{})
+	go func() {
+		defer close(ended)
+		_, _ = waiter.Try(sql) // it may be cancelled
+	}()
+	t.Cleanup(func() {
+		h.db.SQL(t, "SELECT pg_cancel_backend(pid) "+waitersSQL)
+		<-ended
+	})
+	await(t, "the statement waits", func() bool { return h.db.SQL(t, "SELECT count(*) "+waitersSQL) == "1" })
 }
 
 func TestAHelperReadsBesideTheLeaderUnderItsSnapshot(t *testing.T) {
@@ -112,18 +129,8 @@ func TestASliceWaitsForTheLeaderIfItCanHaveNoHelper(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			h := newHalves(t, c.setUp)
-			const waiters = "(SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'relation')"
 			if c.queued != "" {
-				waiter, ended := h.db.Open(t), make(chan struct{})
-				go func() {
-					defer close(ended)
-					_, _ = waiter.Try(c.queued) // it is cancelled
-				}()
-				defer func() {
-					h.db.SQL(t, "SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'relation'")
-					<-ended
-				}()
-				h.await(t, waiters+" = 1")
+				h.queue(t, c.queued)
 			}
 			done := h.startSecond(t)
 			select {
@@ -139,12 +146,41 @@ func TestASliceWaitsForTheLeaderIfItCanHaveNoHelper(t *testing.T) {
 	}
 }
 
+func TestTheLeaderReadsAnotherTableWhoseIndexSomebodyAwaits(t *testing.T) {
+	t.Parallel()
+	h := newHalves(t, "")
+	if second := <-h.startSecond(t); second.err != nil || h.finishFirst() == 0 {
+		t.Fatalf("the halves were not read: %v", second.err)
+	}
+	h.queue(t, "REINDEX INDEX other_pkey")
+	ctx, cancel := context.WithTimeout(t.Context(), 25*time.Second)
+	defer cancel()
+	rows := 0
+	for batch, err := range h.snapshot.Rows(ctx, h.other) {
+		if rows += len(batch); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if rows != 1 {
+		t.Errorf("the other table has %d rows", rows)
+	}
+}
+
+// The leader dies while the helper waits behind a TRUNCATE. With the snapshot imported first, it would find an empty table.
 func TestNoHelperJoinsALeaderThatHasLostItsLocks(t *testing.T) {
 	t.Parallel()
 	h := newHalves(t, "")
-	h.db.SQL(t, "SELECT pg_terminate_backend(pid) FROM pg_locks WHERE relation = 'item'::regclass AND database = (SELECT oid FROM pg_database WHERE datname = current_database())")
-	h.db.SQL(t, "TRUNCATE item")
+	c := h.snapshot.(*snapshot).crew
+	gaveUp := func() bool {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		return c.export == ""
+	}
+	h.queue(t, "TRUNCATE item")
 	done := h.startSecond(t)
+	await(t, "the helper waits", func() bool { return gaveUp() || h.db.SQL(t, "SELECT count(*) "+waitersSQL) == "2" })
+	h.db.SQL(t, fmt.Sprintf("SELECT pg_terminate_backend(%d, 60000)", c.leader.PgConn().PID()))
+	await(t, "the helper has been tried", func() bool { return gaveUp() || len(done) > 0 })
 	h.finishFirst()
 	if second := <-done; second.err == nil {
 		t.Errorf("the second half has %d rows, and no error", second.rows)

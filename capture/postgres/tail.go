@@ -29,7 +29,7 @@ type tail struct {
 	taken bool
 }
 
-// tailStart judges how dense the log is by the first part, which ended there.
+// tailStart judges how dense the log is by the first part, which ended there. A huge transaction in it makes the log seem less so.
 //
 // The parts end with the record that reaches the start. On a page's border that is never one which begins after
 // it, as it could be behind a page's header. So no commit is both in a part and in the tail.
