@@ -107,10 +107,11 @@ func (c *convoy) makeRoom() error {
 // launch starts the slice that ends at a cut. With abreast, the next may begin before this one has been read.
 func (c *convoy) launch(ctx context.Context, to schema.Cut, abreast bool) *flight {
 	s := c.to
-	slice := schema.Slice{From: s.cut, To: to}
+	aside := s.stage != nil && !s.inPlace
+	slice := schema.Slice{From: s.cut, To: to, Abreast: aside && abreast}
 	s.cut = to
 	f := &flight{record: s.record(c.at), passable: make(chan struct{}), ended: make(chan struct{})}
-	aside, letPass := s.stage != nil && !s.inPlace, sync.OnceFunc(func() { close(f.passable) })
+	letPass := sync.OnceFunc(func() { close(f.passable) })
 	taken := func(whole bool) {
 		if aside && (whole || abreast) {
 			letPass()

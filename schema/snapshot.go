@@ -25,7 +25,7 @@ func (b *Boundary) Holds(c *Chunk) bool {
 type Rows = iter.Seq2[[]Row, error]
 
 // Snapshot is some tables as they were at one moment. It holds every unit that
-// the source had streamed before it was taken. One caller at a time.
+// the source had streamed before it was taken. One caller at a time, but see Dumper.
 type Snapshot interface {
 	Boundary() Boundary
 	// Estimate guesses the number of rows in t, or returns zero.
@@ -52,4 +52,6 @@ type Slice struct {
 	To   Cut `json:"to"`
 	// Keys, if there are any, picks among them. Each holds just the cells of a key, as Table.AppendKey gives them.
 	Keys []Row `json:"-"`
+	// Abreast tells a Dumper that others will be asked for while this one is read.
+	Abreast bool `json:"-"`
 }

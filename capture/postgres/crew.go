@@ -25,9 +25,9 @@ type crew struct {
 	// tables are those of the snapshot, as they follow FROM.
 	tables []string
 
-	mu sync.Mutex
+	mu   sync.Mutex
+	idle []*pgx.Conn
 	// freed closes when idle grows.
-	idle  []*pgx.Conn
 	freed chan struct{}
 	// export names the snapshot for helpers, while they can be had.
 	export  string

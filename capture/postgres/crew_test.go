@@ -50,7 +50,7 @@ func newHalves(t *testing.T, setUp string) *halves {
 		t.Fatalf("the cuts are %v: %v", cuts, err)
 	}
 	h.second = schema.Slice{From: cuts[0], To: cuts[1]}
-	next, stop := iter.Pull2(h.snapshot.(schema.Dumper).Dump(t.Context(), h.def, &schema.Slice{To: cuts[0]}).Blocks)
+	next, stop := iter.Pull2(h.snapshot.(schema.Dumper).Dump(t.Context(), h.def, &schema.Slice{To: cuts[0], Abreast: true}).Blocks)
 	t.Cleanup(stop)
 	block, err, _ := next()
 	if err != nil {

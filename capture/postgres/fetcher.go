@@ -65,7 +65,7 @@ func (f *fetcher) decode(ctx context.Context, rows *pgconn.ResultReader, gulper 
 	const flowMessages = 256
 	r := f.round
 	for n := 0; rows.NextRow(); n++ {
-		if r.messages++; !r.checked {
+		if r.begun = true; !r.checked {
 			if err := r.source.pool.With(ctx, func(other *pgx.Conn) error { return r.checkSlot(ctx, other) }); err != nil {
 				return err
 			}

@@ -45,10 +45,8 @@ var errRefused = errors.New("the source refused a part of the round")
 type round struct {
 	*decoder
 	from, end lsn
-	// messages counts those that have arrived.
-	messages int
-	// checked: the slot was where it should be when the round took it.
-	checked bool
+	// begun: a message has arrived. checked: the slot was where it should be when the round took it.
+	begun, checked bool
 }
 
 // fetch decodes the round. It is not done if the server refused before
@@ -77,7 +75,7 @@ func (r *round) fetch(ctx context.Context, conn *pgx.Conn, spareSlots int) (done
 	switch {
 	case errors.Is(err, errRefused):
 		s.streamOnly = true
-		return r.messages > 0 && !r.replaying.Load(), nil
+		return r.begun && !r.replaying.Load(), nil
 	case err == nil && !r.checked:
 		err = r.checkSlot(ctx, conn)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"iter"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -41,7 +42,7 @@ func (s *snapshot) Cuts(ctx context.Context, def *schema.Table, after schema.Cut
 	for _, m := range s.tables[def.Name].members {
 		oids = append(oids, m.OID)
 	}
-	rows, _ := s.conn.Query(ctx, leavesSQL, oids)
+	rows, _ := s.crew.leader.Query(ctx, leavesSQL, oids)
 	leaves, err := pgx.CollectRows(rows, pgx.RowToStructByPos[leaf])
 	if err != nil {
 		return nil, postgres.Classify(err)
@@ -87,19 +88,29 @@ func parseCut(cut schema.Cut) (files string, block int64) {
 }
 
 func (s *snapshot) Slice(ctx context.Context, def *schema.Table, slice schema.Slice) schema.Rows {
-	return func(yield func([]schema.Row, error) bool) {
+	return readSlice(ctx, s, def, slice, postgres.CopyRows)
+}
+
+// readSlice runs a COPY of a slice on a connection of the crew.
+func readSlice[T any](ctx context.Context, s *snapshot, def *schema.Table, slice schema.Slice,
+	copyOut func(context.Context, *pgx.Conn, []schema.Column, string) iter.Seq2[T, error]) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		var nothing T
 		conn, err := s.crew.take(ctx)
 		if err != nil {
-			yield(nil, err)
+			yield(nothing, err)
 			return
 		}
 		defer s.crew.giveBack(conn)
 		from, err := aim(ctx, conn, s.tables[def.Name], slice)
+		if err == nil && slice.Abreast {
+			err = s.crew.invite(ctx)
+		}
 		if err != nil {
-			yield(nil, err)
+			yield(nothing, err)
 			return
 		}
-		postgres.CopyRows(ctx, conn, def.Columns, from)(yield)
+		copyOut(ctx, conn, def.Columns, from)(yield)
 	}
 }
 

@@ -12,9 +12,7 @@ import (
 )
 
 type snapshot struct {
-	source *source
-	// conn leads the crew, through which slices must take it.
-	conn     *pgx.Conn
+	source   *source
 	crew     *crew
 	version  int
 	boundary schema.Boundary
@@ -26,12 +24,11 @@ type snapshot struct {
 // No position in the log could say that: a commit is streamed before it becomes
 // visible, and commits become visible out of order. Hence the transaction ids.
 func (s *source) Snapshot(ctx context.Context, defs []*schema.Table, waiting func(reason string)) (schema.Snapshot, error) {
-	snap := &snapshot{source: s, tables: map[schema.TableName]*table{}}
-	var err error
-	if snap.conn, err = s.pool.Get(ctx); err != nil {
+	conn, err := s.pool.Get(ctx)
+	if err != nil {
 		return nil, err
 	}
-	snap.crew, snap.version = newCrew(&s.pool, snap.conn), postgres.Version(snap.conn.PgConn())
+	snap := &snapshot{source: s, crew: newCrew(&s.pool, conn), version: postgres.Version(conn.PgConn()), tables: map[schema.TableName]*table{}}
 	if err := snap.open(ctx, defs, waiting); err != nil {
 		snap.Close()
 		return nil, postgres.Classify(err)
@@ -44,7 +41,7 @@ func (s *snapshot) open(ctx context.Context, defs []*schema.Table, waiting func(
 	for _, def := range defs {
 		names = append(names, def.Name)
 	}
-	before, err := s.source.describe(ctx, s.conn, names, someTables)
+	before, err := s.source.describe(ctx, s.crew.leader, names, someTables)
 	if err != nil {
 		return err
 	}
@@ -60,13 +57,13 @@ func (s *snapshot) open(ctx context.Context, defs []*schema.Table, waiting func(
 	}
 	// A writer that is open now may have rows from before the table was published,
 	// which are never sent; or it may be streamed already, and not yet visible.
-	if err := waitForWriters(ctx, s.conn, relations, waiting); err != nil {
+	if err := waitForWriters(ctx, s.crew.leader, relations, waiting); err != nil {
 		return err
 	}
-	if _, err := s.conn.Exec(ctx, s.crew.lockSQL()); err != nil {
+	if _, err := s.crew.leader.Exec(ctx, s.crew.lockSQL()); err != nil {
 		return err
 	}
-	locked, err := s.source.readCatalog(ctx, s.conn, names, someTables)
+	locked, err := s.source.readCatalog(ctx, s.crew.leader, names, someTables)
 	if err != nil {
 		return err
 	}
@@ -103,7 +100,7 @@ func (s *snapshot) Estimate(def *schema.Table) (rows int64) {
 }
 
 func (s *snapshot) Rows(ctx context.Context, def *schema.Table) schema.Rows {
-	return postgres.CopyRows(ctx, s.conn, def.Columns, s.tables[def.Name].only())
+	return postgres.CopyRows(ctx, s.crew.leader, def.Columns, s.tables[def.Name].only())
 }
 
 func (s *snapshot) Close() { s.crew.dismiss() }
