@@ -87,7 +87,7 @@ func (d Dialer) ConnectReplication(ctx context.Context) (*pgconn.PgConn, error) 
 	if err != nil {
 		return nil, err
 	}
-	config.RuntimeParams["replication"] = "database"
+	config.RuntimeParams["replication"], config.DialFunc = "database", dialNear(config.DialFunc)
 	conn, err := pgconn.ConnectConfig(ctx, &config.Config)
 	return conn, connectError(err)
 }

@@ -17,8 +17,9 @@ const (
 // Gulper has the kernel wake a connection's reader only for a gulp of bytes, as long as they flow.
 // A server sends 8 KiB at a time, and waking for each costs more than all else that the reader does.
 type Gulper struct {
-	// socket is nil for a connection that is not TCP.
+	// socket is nil for a connection that is not TCP, or that is near, and naps instead.
 	socket syscall.RawConn
+	near   *nearConn
 
 	mu      sync.Mutex
 	pause   *time.Timer
@@ -31,14 +32,21 @@ func NewGulper(conn net.Conn) *Gulper {
 		conn = secure.NetConn()
 	}
 	g := &Gulper{}
-	if tcp, ok := conn.(*net.TCPConn); ok {
-		g.socket, _ = tcp.SyscallConn() // without it, reading merely costs more
+	switch conn := conn.(type) {
+	case *net.TCPConn:
+		g.socket, _ = conn.SyscallConn() // without it, reading merely costs more
+	case *nearConn:
+		g.near = conn
 	}
 	return g
 }
 
-// Flow says that more is expected at once.
+// Flow says that more is expected at once. On a replication connection, the reader must call it before each such read.
 func (g *Gulper) Flow() {
+	if g.near != nil {
+		g.near.napper.expected = true
+		return
+	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.socket == nil {
