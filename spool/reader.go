@@ -129,6 +129,12 @@ func (s *Spool) shed() {
 	s.tail.dropBefore(wanted)
 }
 
+// forsaken reports whether every reader has fallen behind the tail, which then serves none for a while. The caller holds mu.
+func (s *Spool) forsaken() bool {
+	oldest := s.tail.kept[s.tail.first].place()
+	return len(s.readers) >= max(1, len(s.cursors)) && !slices.ContainsFunc(s.readers, func(r *reader) bool { return !r.wanted.before(oldest) })
+}
+
 // group waits for the next chunks. It may return some together with an error.
 func (r *reader) group(ctx context.Context) ([]schema.Chunk, error) {
 	s := r.spool

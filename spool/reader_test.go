@@ -292,3 +292,43 @@ func BenchmarkRead100000TinyUnits(b *testing.B) {
 		})
 	}
 }
+
+func TestMemoryKeepsLittleWhileEveryReaderIsBehindIt(t *testing.T) {
+	const room, unitBytes = 32, 256 << 10
+	s := mustOpen(t, newDisk(), Options{MemoryBytes: room * unitBytes})
+	start, _ := s.Head()
+	add := func(units int) (kept int) {
+		for range units {
+			must(t, s.Append(insert(unitBytes-1000, true), []byte{1}))
+		}
+		must(t, s.Sync())
+		return len(s.tail.kept) - s.tail.first
+	}
+	next, stop := iter.Pull2(s.Read(t.Context(), start))
+	defer stop()
+	seq := uint64(0)
+	readTo := func(last uint64) {
+		for seq < last {
+			group, err, _ := next()
+			must(t, err)
+			for _, c := range group {
+				if seq++; c.Mark.Seq != seq {
+					t.Fatalf("unit %d came in the place of %d", c.Mark.Seq, seq)
+				}
+			}
+		}
+	}
+	add(1)
+	readTo(1)
+	if kept := add(room - 1); kept != room {
+		t.Errorf("%d units are kept for a reader that needs all %d", kept, room)
+	}
+	if kept := add(room); kept != room/forsakenShare {
+		t.Errorf("%d units are kept ahead of the reader, want %d", kept, room/forsakenShare)
+	}
+	readTo(2 * room)
+	if kept := add(room / 2); kept < room/2 {
+		t.Errorf("%d units are kept for a reader that has caught up, and needs %d", kept, room/2)
+	}
+	readTo(2*room + room/2)
+}

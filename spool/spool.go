@@ -27,6 +27,8 @@ const (
 	indexBytes  = 64 << 10  // between two points of a segment's index
 	// mostUnsynced bounds the open files of a writer that outruns Sync.
 	mostUnsynced = 64
+	// A tail that no reader is in keeps one part in forsakenShare of its limit.
+	forsakenShare = 8
 )
 
 // ErrCorrupt is in every error about a damaged spool. Such an error is also schema.Lost.

@@ -36,7 +36,11 @@ func (t *tail) push(c *schema.Chunk, part uint64) {
 	}
 	size := int64(c.Size())
 	t.kept, t.bytes = append(t.kept, keptChunk{*c, part, size}), t.bytes+size
-	for t.bytes > t.limit {
+	t.trim(t.limit)
+}
+
+func (t *tail) trim(bytes int64) {
+	for t.bytes > bytes {
 		t.dropOldest()
 	}
 }

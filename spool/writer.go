@@ -68,7 +68,9 @@ func (s *Spool) append(c *schema.Chunk, resume []byte) (err error) {
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.tail.push(c, at.part)
+	if s.tail.push(c, at.part); s.tail.bytes > s.tail.limit/forsakenShare && s.forsaken() {
+		s.tail.trim(s.tail.limit / forsakenShare)
+	}
 	if at.part == 0 && g.index.wants(end) {
 		g.index.points = append(g.index.points, point{at.seq, offset, c.Mark.Pos, c.CommittedAt})
 	}
