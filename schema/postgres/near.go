@@ -41,15 +41,17 @@ func newNearConn(conn net.Conn) *nearConn {
 func dialNear(dial pgconn.DialFunc) pgconn.DialFunc {
 	return func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := dial(ctx, network, address)
-		tcp, isTCP := conn.(*net.TCPConn)
-		if err != nil || !isTCP || runtime.GOOS != "linux" {
-			return conn, err
+		if tcp, isTCP := conn.(*net.TCPConn); isTCP && runtime.GOOS == "linux" && isLoopback(tcp.RemoteAddr()) {
+			_ = tcp.SetReadBuffer(nearWindowBytes) // without it, the naps merely save less
+			return newNearConn(tcp), nil
 		}
-		if peer, known := tcp.RemoteAddr().(*net.TCPAddr); !known || !peer.IP.IsLoopback() || tcp.SetReadBuffer(nearWindowBytes) != nil {
-			return conn, nil
-		}
-		return newNearConn(conn), nil
+		return conn, err
 	}
+}
+
+func isLoopback(address net.Addr) bool {
+	tcp, isTCP := address.(*net.TCPAddr)
+	return isTCP && tcp.IP.IsLoopback()
 }
 
 // napper reads a socket, after a nap if the last read drained it and a flow is expected.

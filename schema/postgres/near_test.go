@@ -76,3 +76,11 @@ func TestOnlyTCPOverLoopbackIsNear(t *testing.T) {
 		_, _ = conn.Close(), listener.Close()
 	}
 }
+
+func TestADistantServerKeepsItsWindow(t *testing.T) {
+	for ip, want := range map[string]bool{"127.0.0.2": true, "::1": true, "192.0.2.1": false, "2001:db8::1": false} {
+		if got := isLoopback(&net.TCPAddr{IP: net.ParseIP(ip)}); got != want {
+			t.Errorf("%s is near: %t", ip, got)
+		}
+	}
+}
