@@ -43,6 +43,8 @@ type batch struct {
 	done chan struct{}
 	// previews is nil unless it overlaps others. It may bring the very next batch before its turn.
 	previews chan *batch
+	// sequel is nil unless it is poured. It brings the next batch, or closes if that cannot be poured with it.
+	sequel chan *batch
 
 	// err ends the stream. If it concerns one table, that is culprit.
 	err     error
@@ -82,6 +84,11 @@ type batcher struct {
 	previews chan *batch
 	// counted: the crowd knows of the open batch.
 	counted bool
+
+	// pours: the target is a Pourer. sequel is that of the last batch, which adds to poured.
+	pours  bool
+	sequel chan *batch
+	poured *schema.Table
 
 	out  chan *batch
 	stop func()
@@ -193,7 +200,7 @@ func (b *batcher) addGroup(ctx context.Context, group []schema.Chunk) bool {
 		}
 		limit := b.limit(budget, c.Last)
 		full := c.Last && (b.open.size >= limit || b.open.split || c.Mark.Seq == b.singleUntil) || b.open.size >= limit+limit/4
-		if full && !b.send(ctx) {
+		if (b.cutForPour(budget) || full) && !b.send(ctx) {
 			return false
 		}
 	}
@@ -267,7 +274,7 @@ func (b *batcher) noteParts(r *route, def *schema.Table) {
 }
 
 func (b *batcher) send(ctx context.Context) bool {
-	full := b.open
+	full, sequel := b.open, b.awaitingSequel()
 	full.steps, full.done = b.folder.Take(), make(chan struct{})
 	b.open, b.lastDone = &batch{}, full.done
 	b.countOpen(false)
@@ -286,7 +293,7 @@ func (b *batcher) send(ctx context.Context) bool {
 		}
 	}
 	outsized, done := full.doubled || full.size > outsizeShare*b.budget(), full.done
-	if !b.deliver(ctx, full) {
+	if !b.deliver(ctx, full, sequel) {
 		return false
 	}
 	if outsized {

@@ -3,6 +3,7 @@ package apply
 import (
 	"context"
 	"iter"
+	"log/slog"
 	"runtime"
 	"slices"
 	"strconv"
@@ -24,6 +25,9 @@ type surge struct {
 	op    schema.Op
 	// fresh units are no backlog.
 	fresh bool
+	// pours: it is read for a Pourer. The unit numbered odd is an update, whatever the others are.
+	pours bool
+	odd   uint64
 }
 
 var counters = &schema.Table{Name: schema.TableName{Name: "counters"}, Key: []int{0}, Columns: []schema.Column{{ID: 1, Name: "id", Type: schema.Type{Kind: schema.Int}}}}
@@ -39,6 +43,9 @@ func (f surge) Surging() bool { return !f.fresh && f.Head().Seq < f.units }
 
 func (f surge) unit(seq uint64) []schema.Chunk {
 	row := schema.Row{}.Append(schema.Value([]byte(strconv.FormatUint(1000+seq, 10))))
+	if seq == f.odd {
+		f.op = schema.Update
+	}
 	return []schema.Chunk{{Mark: markAt(seq), Changes: []schema.Change{{Table: counters, Op: f.op, New: row}}, Last: true}}
 }
 
@@ -62,7 +69,7 @@ func (f surge) batcher(t *testing.T, budget int, crowd *Crowd) *batcher {
 		t.Fatal(err)
 	}
 	b, record := newBatcher(f, func() int { return budget * f.unit(1)[0].Size() }, new(pace), 0), &Record{Source: counters}
-	b.crowd = crowd
+	b.crowd, b.pours = crowd, f.pours
 	b.route(&lens{record: record, live: counters, stored: counters, mapper: plan.Mapper()}, record, markAt(0), fold.Net, nil)
 	b.start(t.Context(), markAt(0))
 	return b
@@ -147,4 +154,60 @@ func TestABatchDoublesOnlyWhenTheOneBeforeHasGone(t *testing.T) {
 			t.Error("the crowd still counts a batcher that has stopped")
 		}
 	})
+}
+
+// slowPourer takes a while over each batch, and counts their rows.
+type slowPourer struct {
+	Target
+	each time.Duration
+	rows int
+}
+
+func (p *slowPourer) BeginPour(_ context.Context, _ *schema.Table, next func() []schema.Row) (Tx, error) {
+	for rows := next(); rows != nil; rows = next() {
+		p.rows += len(rows)
+		time.Sleep(p.each)
+	}
+	return nil, nil
+}
+
+func TestARunOfNewRowsIsPouredInFewTransactions(t *testing.T) {
+	const piece = 4
+	for name, c := range map[string]struct {
+		feed surge
+		each time.Duration
+		want []int
+	}{
+		"to the feed's head":       {feed: surge{units: 202}, want: []int{202}},
+		"to a head at a cut":       {feed: surge{units: 200}, want: []int{200}},
+		"not for long":             {feed: surge{units: 50}, each: longestPour/5 + 1, want: []int{20, 20, 10}},
+		"up to an update":          {feed: surge{units: 100, odd: 10}, want: []int{8, 64, 28}},
+		"not if the feed is level": {feed: surge{units: 3, step: time.Second}, want: []int{1, 1, 1}},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			c.feed.op, c.feed.pours = schema.Insert, true
+			target := &slowPourer{each: c.each}
+			r := &run{Driver: &Driver{target: target, spec: Spec{Log: slog.New(slog.DiscardHandler)}}}
+			b := c.feed.batcher(t, piece*pourShare, nil)
+			defer b.stop()
+			var got []int
+			for seq := uint64(0); seq < c.feed.units; {
+				x, began := <-b.out, time.Now()
+				if target.rows = fold.RowsIn(x.steps); x.sequel != nil {
+					target.rows = 0
+					if err := r.pour(t.Context(), x); err != nil || c.each == 0 && time.Since(began) > 0 {
+						t.Errorf("%s: a pour waited for %s: %v", name, time.Since(began), err)
+					}
+				}
+				if x.mark.Seq != seq+uint64(target.rows) || x.changes != int64(target.rows) {
+					t.Errorf("%s: %d rows after unit %d end at unit %d, and count as %d", name, target.rows, seq, x.mark.Seq, x.changes)
+				}
+				got, seq = append(got, target.rows), x.mark.Seq
+				close(x.done)
+			}
+			if !slices.Equal(got, c.want) {
+				t.Errorf("%s: transactions of %v rows, want %v", name, got, c.want)
+			}
+		})
+	}
 }

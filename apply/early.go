@@ -36,16 +36,16 @@ type headStart struct {
 
 // overlaps reports whether a batch may be applied beside another: it is large, and a whole transaction of folded changes.
 func (b *batcher) overlaps(x *batch) bool {
-	return b.crowd != nil && !x.midUnit && !x.split && !x.single && x.size >= b.budget()/singleShare && x.size <= outsizeShare*b.budget()
+	return b.crowd != nil && !x.midUnit && !x.split && !x.single && x.sequel == nil && x.size >= b.budget()/singleShare && x.size <= outsizeShare*b.budget()
 }
 
 // overlapping reports whether the open batch can expect a head start.
 func (b *batcher) overlapping() bool { return b.previews != nil && b.crowd.roomy() }
 
-// deliver hands a batch over, and meanwhile shows it to the one before, if that asks.
-func (b *batcher) deliver(ctx context.Context, full *batch) bool {
+// deliver hands a batch over, to the driver or as a sequel, and meanwhile shows it to the one before, if that asks.
+func (b *batcher) deliver(ctx context.Context, full *batch, sequel chan<- *batch) bool {
 	var previews chan<- *batch
-	if b.overlaps(full) {
+	if sequel == nil && b.overlaps(full) {
 		if full.previews = make(chan *batch); b.overlapping() {
 			previews = b.previews
 		}
@@ -53,6 +53,8 @@ func (b *batcher) deliver(ctx context.Context, full *batch) bool {
 	for b.previews = full.previews; ; previews = nil {
 		select {
 		case previews <- full:
+		case sequel <- full:
+			return true
 		case b.out <- full:
 			return true
 		case <-ctx.Done():

@@ -57,6 +57,8 @@ func (r *run) startStream(ctx context.Context) error {
 	if _, able := r.target.(Overlapper); able && r.pace.every == 0 {
 		r.batcher.crowd = r.spec.Crowd
 	}
+	_, pours := r.target.(Pourer)
+	r.batcher.pours = pours && r.pace.every == 0
 	// A load is not over until its table has joined the others.
 	for _, name := range r.catchingUp {
 		r.Flush(max(r.state.Mark.Pos, r.state.Records[name].CatchUp.Boundary.High))
@@ -86,10 +88,10 @@ func (r *run) stopStream() {
 
 // take applies one batch, or deals with what stopped it.
 func (r *run) take(ctx context.Context, b *batch) error {
-	defer close(b.done)
+	defer func() { close(b.done) }() // a pour replaces it
 	r.setBusy(time.Now())
 	defer r.setBusy(time.Time{})
-	if b.previews != nil || b.doubled {
+	if r.spec.Crowd != nil && (b.previews != nil || b.doubled || b.sequel != nil) {
 		r.spec.Crowd.busy.Add(1)
 		defer r.spec.Crowd.busy.Add(-1)
 	}
@@ -157,7 +159,11 @@ func (r *run) write(ctx context.Context, b *batch) error {
 			return err
 		}
 	}
-	if steps := r.overlap(ctx, b); len(steps) > 0 {
+	if steps := r.overlap(ctx, b); b.sequel != nil {
+		if err := r.pour(ctx, b); err != nil {
+			return err
+		}
+	} else if len(steps) > 0 {
 		if err := r.begin(ctx); err != nil {
 			return err
 		}

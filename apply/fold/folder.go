@@ -60,6 +60,18 @@ func (f *Folder) Revisits() bool {
 	return slices.ContainsFunc(f.touched, func(t *Table) bool { return t.keyed != nil })
 }
 
+// OnlyAddsTo returns the table, if Take would give just one step, of new rows in the order in which they came.
+func (f *Folder) OnlyAddsTo() *schema.Table {
+	if len(f.touched) != 1 {
+		return nil
+	}
+	t := f.touched[0]
+	if t.mode >= Ordered || t.keep.History != nil || t.keyed != nil || len(t.steps)+len(t.bag.deletes) > 0 || len(t.inserts)+len(t.bag.inserts) == 0 {
+		return nil
+	}
+	return t.def
+}
+
 // Add takes an insert, an update, a delete or a truncate, which was committed at that time.
 func (t *Table) Add(c *schema.Change, at time.Time) {
 	if t.at = at; t.keep.SoftDelete {

@@ -135,14 +135,16 @@ const packedHeader = "PGCOPY\n\xff\r\n\x00" + "\x00\x00\x00\x00" + "\x00\x00\x00
 type packedReader struct {
 	table *table
 	rows  []schema.Row
+	// next gives those that follow rows.
+	next func() []schema.Row
 
 	cells        []schema.Cell
 	data, unread []byte
 	ended        bool
 }
 
-func newPackedReader(t *table, rows []schema.Row) *packedReader {
-	return &packedReader{table: t, rows: rows, unread: []byte(packedHeader)}
+func newPackedReader(t *table, rows []schema.Row, next func() []schema.Row) *packedReader {
+	return &packedReader{table: t, rows: rows, next: next, unread: []byte(packedHeader)}
 }
 
 func (r *packedReader) Read(p []byte) (int, error) {
@@ -151,6 +153,9 @@ func (r *packedReader) Read(p []byte) (int, error) {
 			return 0, io.EOF
 		}
 		for r.data = r.data[:0]; len(r.data) < len(p) && !r.ended; {
+			if len(r.rows) == 0 {
+				r.rows = r.next()
+			}
 			if r.ended = len(r.rows) == 0 || !r.pack(r.rows[0]); r.ended {
 				r.data = binary.BigEndian.AppendUint16(r.data, math.MaxUint16)
 			} else {

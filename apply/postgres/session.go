@@ -3,6 +3,7 @@ package postgres
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"strconv"
 
 	"github.com/jackc/pgx/v5"
@@ -45,6 +46,13 @@ type explainer func(ctx context.Context, err error) error
 
 func newSession(conn *pgx.Conn) *session {
 	return &session{conn: conn, tables: map[schema.TableName]*table{}, prepared: map[string]*pgconn.StatementDescription{}}
+}
+
+func (s *session) inspected(def *schema.Table) (*table, error) {
+	if t := s.tables[def.Name]; t != nil {
+		return t, nil
+	}
+	return nil, fmt.Errorf("table %s was not inspected", def.Name)
 }
 
 // queue adds a statement whose parameters are text.

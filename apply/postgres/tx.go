@@ -43,6 +43,25 @@ func (t *target) Begin(ctx context.Context) (apply.Tx, error) {
 	return t.begin(ctx, s)
 }
 
+func (t *target) BeginPour(ctx context.Context, def *schema.Table, next func() []schema.Row) (apply.Tx, error) {
+	s, err := t.session(ctx)
+	if err != nil {
+		return nil, err
+	}
+	table, err := s.inspected(def)
+	if err != nil {
+		return nil, err
+	}
+	x, err := t.begin(ctx, s)
+	if err == nil {
+		err = x.insert(ctx, table, next(), next)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
 func (t *target) begin(ctx context.Context, s *session) (*tx, error) {
 	if err := s.queue(ctx, nil, "BEGIN"); err != nil {
 		return nil, err
@@ -53,11 +72,10 @@ func (t *target) begin(ctx context.Context, s *session) (*tx, error) {
 func (x *tx) Write(ctx context.Context, steps []fold.Step) error {
 	var emptied []sqlName
 	for i, step := range steps {
-		t := x.tables[step.Table.Name]
-		if t == nil {
-			return fmt.Errorf("table %s was not inspected", step.Table.Name)
+		t, err := x.inspected(step.Table)
+		if err != nil {
+			return err
 		}
-		var err error
 		switch {
 		case step.Action != fold.Truncate:
 			err = x.write(ctx, t, step)
@@ -78,7 +96,7 @@ func (x *tx) Write(ctx context.Context, steps []fold.Step) error {
 
 func (x *tx) write(ctx context.Context, t *table, step fold.Step) error {
 	if step.Action == fold.Insert && len(step.Rows) >= bulkRows {
-		return x.insert(ctx, t, step.Rows)
+		return x.insert(ctx, t, step.Rows, func() []schema.Row { return nil })
 	}
 	if step.Action == fold.BuryAll {
 		at, _ := step.Rows[0].Next()
@@ -143,13 +161,13 @@ func (x *tx) update(ctx context.Context, t *table, step fold.Step) error {
 	return errMissed
 }
 
-// insert copies rows: packed as far as they can be, and from there on as text.
-func (x *tx) insert(ctx context.Context, t *table, rows []schema.Row) error {
+// insert copies rows, and then all that next gives: packed as far as they can be, and from there on as text.
+func (x *tx) insert(ctx context.Context, t *table, rows []schema.Row, next func() []schema.Row) error {
 	if t.packable() {
 		if err := x.flush(ctx); err != nil {
 			return err
 		}
-		reader := newPackedReader(t, rows)
+		reader := newPackedReader(t, rows, next)
 		if _, err := x.conn.PgConn().CopyFrom(ctx, reader, t.copySQL()+" (FORMAT binary)"); err != nil {
 			return x.fail(ctx, x.explainStep(t, fold.Step{}), err)
 		}
@@ -157,7 +175,11 @@ func (x *tx) insert(ctx context.Context, t *table, rows []schema.Row) error {
 			return nil
 		}
 	}
-	return x.copy(ctx, t, "", func(yield func([]schema.Row, error) bool) { yield(rows, nil) })
+	return x.copy(ctx, t, "", func(yield func([]schema.Row, error) bool) {
+		for len(rows) > 0 && yield(rows, nil) {
+			rows = next()
+		}
+	})
 }
 
 func (x *tx) copy(ctx context.Context, t *table, options string, rows schema.Rows) error {

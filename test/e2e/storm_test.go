@@ -5,6 +5,8 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -29,7 +31,10 @@ CREATE TABLE shelf(id int PRIMARY KEY, n int, body text); INSERT INTO shelf SELE
 const attic = `CREATE TABLE attic(id int PRIMARY KEY, body text) WITH (fillfactor = 10);
 INSERT INTO attic SELECT g, repeat(md5(g::text), 13) FROM generate_series(1, 22000) g`
 
-var stormTables = append([]string{"public.stock", "public.shelf", "public.attic"}, bookTables...)
+// diary takes a run of new rows, which is poured. One row of each transaction stays, so that the loss of any would show.
+const diary = "CREATE TABLE diary(id serial PRIMARY KEY, stays bool, body text)"
+
+var stormTables = append([]string{"public.stock", "public.shelf", "public.attic", "public.diary"}, bookTables...)
 
 // branch is one target in a storm.
 type branch struct {
@@ -64,7 +69,7 @@ type storm struct {
 func newStorm(t *testing.T) *storm {
 	// A crash loses the asynchronous commits that are still in memory. That is the target's default, which sqlflow must overrule.
 	const lazy = "wal_writer_delay=2s"
-	s := &storm{t: t, r: dice(t), source: pgDatabase{pgtest.New(t, lazy).Create(t, books, stock, attic)}, server: pgtest.New(t, lazy, "synchronous_commit=off")}
+	s := &storm{t: t, r: dice(t), source: pgDatabase{pgtest.New(t, lazy, "log_statement=all").Create(t, books, stock, attic, diary)}, server: pgtest.New(t, lazy, "synchronous_commit=off")}
 	s.link = proxy.New(t, fmt.Sprint("127.0.0.1:", s.server.Port))
 	s.flow = newFlow(t, s.source, stormTables...)
 	t.Cleanup(s.waits.Wait)
@@ -88,7 +93,7 @@ func (s *storm) launch(name string) {
 	case "server":
 		s.flow.server("serve")
 	case "local":
-		s.start(name, nil, "--relay-listen", s.relayAddress, "--relay-advertise", s.relay.Addr())
+		s.start(name, nil, "--log-level", "debug", "--relay-listen", s.relayAddress, "--relay-advertise", s.relay.Addr())
 	default:
 		s.start(name, nil)
 	}
@@ -158,11 +163,18 @@ func (s *storm) kill(name string) {
 }
 
 // flood leaves the agent a backlog of several rounds and packed batches, in which the next faults strike.
-// It begins with many short messages, so that its first round has a tail.
+// It begins with many short messages, so that its first round has a tail, and a run that no teller interrupts.
 func (s *storm) flood() {
+	closed := s.source.Open(s.t)
+	closed.SQL(s.t, "BEGIN; LOCK account IN EXCLUSIVE MODE")
 	s.signal("local", syscall.SIGKILL)
+	s.source.sql(s.t, `DO $$ BEGIN
+PERFORM pg_logical_emit_message(true, '', '') FROM generate_series(1, 50000); COMMIT;
+FOR i IN 1..16 LOOP
+INSERT INTO diary(stays, body) SELECT g = 1, repeat('x', CASE g WHEN 1 THEN 1 ELSE 40000 END) FROM generate_series(1, 10) g;
+COMMIT; END LOOP; DELETE FROM diary WHERE NOT stays; END $$`)
+	closed.Close()
 	s.source.sql(s.t, fmt.Sprintf(`DO $$ BEGIN
-PERFORM pg_logical_emit_message(true, '', '') FROM generate_series(1, 90000); COMMIT;
 FOR i IN 1..30 LOOP
 INSERT INTO stock SELECT (%d + i * 997 + g) %% 9000, g / 8.0, now() FROM generate_series(1, 3500) g ON CONFLICT (id) DO UPDATE SET n = stock.n + 1;
 DELETE FROM stock WHERE id %% 30 = i;
@@ -317,5 +329,26 @@ func TestStormLeavesTheBooksBalanced(t *testing.T) {
 	want(t, s.source, madeInSource, "2")
 	t.Logf("%d faults in %s: %v", total, time.Since(began).Round(time.Second), counts)
 	t.Logf("%d looks, of which %d found the target further on; %d transfers", s.looks, s.moved, balanced(t, "the source", s.source))
-	t.Logf("%d loads were resumed", strings.Count(s.logs(), "resuming a load"))
+	s.wantReached(total)
+}
+
+// wantReached demands that a long storm has met each fast path. A short one may miss some by chance.
+func (s *storm) wantReached(faults int) {
+	const longStorm = 200
+	source, err := os.ReadFile(filepath.Join(s.source.Server.Dir, "log"))
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	logs := s.logs() + string(source)
+	for _, path := range []struct{ name, sign string }{
+		{"loads resumed", "resuming a load"},
+		{"helpers asked to join a load", "SET TRANSACTION SNAPSHOT"},
+		{"decodings of a tail", `_tail"`},
+		{"pours of several batches", "pouring several batches"},
+	} {
+		count := strings.Count(logs, path.sign)
+		if s.t.Logf("%s: %d", path.name, count); count == 0 && faults >= longStorm {
+			s.t.Errorf("the storm had no %s", path.name)
+		}
+	}
 }
