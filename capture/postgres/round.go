@@ -18,7 +18,7 @@ import (
 // reads the log of those before it again, and costs every target another batch. But
 // the source idles while the targets apply the last, so that should not be most of the round.
 var (
-	partMessages = []int{90_000, 230_000, 180_000, 400_000, allMessages}
+	partMessages = []int{50_000, 140_000, 220_000, 400_000, allMessages}
 	// headMessages follow the first part if there is a tail. Small parts would only add to what is read again.
 	headMessages = []int{400_000, allMessages}
 )

@@ -10,9 +10,9 @@ const (
 	// leastTailMessages is what must be left after a round's first part for a tail to pay.
 	leastTailMessages = 600_000
 	// tailPercent of that log is the tail. The rest keeps the targets at work until it is decoded.
-	tailPercent = 78
+	tailPercent = 80
 	// lastPercent of the tail is a second part, which is decoded while the targets apply the first.
-	lastPercent = 40
+	lastPercent = 50
 	// largestLogPage is the most that a server can be built with.
 	largestLogPage = 64 << 10
 
