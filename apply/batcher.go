@@ -89,6 +89,8 @@ type batcher struct {
 	pours  bool
 	sequel chan *batch
 	poured *schema.Table
+	// wary: a run was broken off. Short runs would each cost a commit, so the next must first fill an ordinary batch.
+	wary bool
 
 	out  chan *batch
 	stop func()
@@ -194,6 +196,7 @@ func (b *batcher) addGroup(ctx context.Context, group []schema.Chunk) bool {
 			b.send(ctx)
 			return false
 		}
+		b.watchRun()
 		b.countOpen(b.open.size >= budget/singleShare)
 		if c.Last && b.open.size >= budget && !b.double(ctx) {
 			return false

@@ -25,9 +25,11 @@ type surge struct {
 	op    schema.Op
 	// fresh units are no backlog.
 	fresh bool
-	// pours: it is read for a Pourer. The unit numbered odd is an update, whatever the others are.
+	// pours: it is read for a Pourer. Every unit whose number is a multiple of odd is an update, whatever the others are.
 	pours bool
 	odd   uint64
+	// ready units are there from the start.
+	ready int
 }
 
 var counters = &schema.Table{Name: schema.TableName{Name: "counters"}, Key: []int{0}, Columns: []schema.Column{{ID: 1, Name: "id", Type: schema.Type{Kind: schema.Int}}}}
@@ -43,7 +45,7 @@ func (f surge) Surging() bool { return !f.fresh && f.Head().Seq < f.units }
 
 func (f surge) unit(seq uint64) []schema.Chunk {
 	row := schema.Row{}.Append(schema.Value([]byte(strconv.FormatUint(1000+seq, 10))))
-	if seq == f.odd {
+	if f.odd > 0 && seq%f.odd == 0 {
 		f.op = schema.Update
 	}
 	return []schema.Chunk{{Mark: markAt(seq), Changes: []schema.Change{{Table: counters, Op: f.op, New: row}}, Last: true}}
@@ -63,7 +65,7 @@ func (f surge) Read(ctx context.Context, after schema.Mark) iter.Seq2[[]schema.C
 
 // batcher starts one whose budget is that many units.
 func (f surge) batcher(t *testing.T, budget int, crowd *Crowd) *batcher {
-	f.began = time.Now()
+	f.began = time.Now().Add(-time.Duration(f.ready) * f.step)
 	plan, err := rules.Compile(counters, rules.Rules{}, nil)
 	if err != nil {
 		t.Fatal(err)
@@ -178,11 +180,12 @@ func TestARunOfNewRowsIsPouredInFewTransactions(t *testing.T) {
 		each time.Duration
 		want []int
 	}{
-		"to the feed's head":       {feed: surge{units: 202}, want: []int{202}},
-		"to a head at a cut":       {feed: surge{units: 200}, want: []int{200}},
-		"not for long":             {feed: surge{units: 50}, each: longestPour/5 + 1, want: []int{20, 20, 10}},
-		"up to an update":          {feed: surge{units: 100, odd: 10}, want: []int{8, 64, 28}},
-		"not if the feed is level": {feed: surge{units: 3, step: time.Second}, want: []int{1, 1, 1}},
+		"to the feed's head": {feed: surge{units: 202}, want: []int{202}},
+		"to a head at a cut": {feed: surge{units: 200}, want: []int{200}},
+		"not for long":       {feed: surge{units: 50}, each: longestPour/5 + 1, want: []int{20, 20, 10}},
+		"up to an update":    {feed: surge{units: 100, odd: 90}, want: []int{88, 12}},
+		"not short runs":     {feed: surge{units: 200, odd: 9}, want: []int{8, 64, 64, 64}},
+		"a long one again":   {feed: surge{units: 590, odd: 300}, want: []int{296, 64, 64, 166}},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			c.feed.op, c.feed.pours = schema.Insert, true
@@ -210,4 +213,17 @@ func TestARunOfNewRowsIsPouredInFewTransactions(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAPourEndsAtTheFirstChangeThatCannotJoinIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		// The update's batch gathers for as long as it may.
+		feed := surge{op: schema.Insert, pours: true, units: 100, odd: 5, ready: 5, step: mostGathering / 10}
+		b := feed.batcher(t, 4*pourShare, nil)
+		defer b.stop()
+		x, began := <-b.out, time.Now()
+		if x.sequel == nil || <-x.sequel != nil || time.Since(began) > 0 {
+			t.Errorf("the batch up to unit %d was not poured, or waited %s for a sequel", x.mark.Seq, time.Since(began))
+		}
+	})
 }

@@ -36,21 +36,35 @@ func (b *batcher) pourable() *schema.Table {
 // cutForPour reports whether the open batch should go now, with another to follow.
 func (b *batcher) cutForPour(budget int) bool {
 	open := b.open
-	if open.size < budget/pourShare || open.size >= budget || b.pourable() == nil || open.mark.Seq >= b.feed.Head().Seq {
+	if b.wary || open.size < budget/pourShare || open.size >= budget || b.pourable() == nil || open.mark.Seq >= b.feed.Head().Seq {
 		return false
 	}
 	open.sequel = make(chan *batch)
 	return true
 }
 
-// awaitingSequel returns where the last batch waits for the open one, which is about to go.
-// If the two cannot be poured together, it is told to wait no more.
-func (b *batcher) awaitingSequel() chan<- *batch {
-	sequel, table := b.sequel, b.pourable()
-	if sequel != nil && table != b.poured {
-		close(sequel)
-		sequel = nil
+// watchRun ends the last batch's wait as soon as the open one has a change that cannot join it.
+func (b *batcher) watchRun() {
+	if b.sequel != nil && b.open.changes > 0 && b.folder.OnlyAddsTo() != b.poured {
+		b.breakRun()
 	}
+}
+
+func (b *batcher) breakRun() {
+	close(b.sequel)
+	b.sequel, b.wary = nil, true
+}
+
+// awaitingSequel returns where the last batch waits for the open one, which is about to go, if the two can be poured together.
+func (b *batcher) awaitingSequel() chan<- *batch {
+	table := b.pourable()
+	if b.sequel != nil && table != b.poured {
+		b.breakRun()
+	}
+	if table != nil && b.open.size >= b.budget()/2 {
+		b.wary = false
+	}
+	sequel := b.sequel
 	b.sequel, b.poured = b.open.sequel, table
 	return sequel
 }

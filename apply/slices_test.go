@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -197,7 +198,13 @@ func TestOnlyLongSlicesAreReadSideBySide(t *testing.T) {
 		r.spec.SliceBytes = 1 << 20
 		calls, third, beside := 0, make(gate), false
 		r.onLoad = func(loads []apply.Load, load func() error) error {
-			if calls++; calls == 3 {
+			// A long slice must get as far as to be read. A short one must not even be asked for.
+			if calls++; calls == 3 && abreast {
+				blocks, open := loads[0].Dump.Blocks, sync.OnceValue(third.open)
+				loads[0].Dump.Blocks = func(yield func(schema.Block, error) bool) {
+					blocks(func(block schema.Block, err error) bool { return open() == nil && yield(block, err) })
+				}
+			} else if calls == 3 {
 				_ = third.open()
 			}
 			if calls != 2 {

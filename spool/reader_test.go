@@ -323,7 +323,10 @@ func TestMemoryKeepsLittleWhileEveryReaderIsBehindIt(t *testing.T) {
 	if kept := add(room - 1); kept != room {
 		t.Errorf("%d units are kept for a reader that needs all %d", kept, room)
 	}
-	if kept := add(room); kept != room/forsakenShare {
+	if kept := add(room - 1); kept != room-1 {
+		t.Errorf("%d units are kept ahead of the reader, of %d that it had no chance to take", kept, room-1)
+	}
+	if kept := add(1); kept != room/forsakenShare {
 		t.Errorf("%d units are kept ahead of the reader, want %d", kept, room/forsakenShare)
 	}
 	readTo(2 * room)

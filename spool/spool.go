@@ -27,7 +27,7 @@ const (
 	indexBytes  = 64 << 10  // between two points of a segment's index
 	// mostUnsynced bounds the open files of a writer that outruns Sync.
 	mostUnsynced = 64
-	// A tail that no reader is in keeps one part in forsakenShare of its limit.
+	// A tail that no reader is in keeps one part in forsakenShare of its limit, and what is not yet synced.
 	forsakenShare = 8
 )
 

@@ -36,11 +36,12 @@ func (t *tail) push(c *schema.Chunk, part uint64) {
 	}
 	size := int64(c.Size())
 	t.kept, t.bytes = append(t.kept, keptChunk{*c, part, size}), t.bytes+size
-	t.trim(t.limit)
+	t.shrink(t.limit, c.Mark.Seq)
 }
 
-func (t *tail) trim(bytes int64) {
-	for t.bytes > bytes {
+// shrink forgets the oldest chunks until it holds only so many bytes, but none past unit seq.
+func (t *tail) shrink(bytes int64, seq uint64) {
+	for t.bytes > bytes && t.kept[t.first].Mark.Seq <= seq {
 		t.dropOldest()
 	}
 }

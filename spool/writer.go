@@ -69,7 +69,7 @@ func (s *Spool) append(c *schema.Chunk, resume []byte) (err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.tail.push(c, at.part); s.tail.bytes > s.tail.limit/forsakenShare && s.forsaken() {
-		s.tail.trim(s.tail.limit / forsakenShare)
+		s.tail.shrink(s.tail.limit/forsakenShare, s.synced.mark.Seq)
 	}
 	if at.part == 0 && g.index.wants(end) {
 		g.index.points = append(g.index.points, point{at.seq, offset, c.Mark.Pos, c.CommittedAt})

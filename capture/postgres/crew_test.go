@@ -24,7 +24,7 @@ type halves struct {
 	finishFirst func() int
 }
 
-func newHalves(t *testing.T, setUp string) *halves {
+func newHalves(t *testing.T, setUp string, abreast bool) *halves {
 	db := pgtest.Shared(t).Create(t, fmt.Sprintf("CREATE TABLE item(id int PRIMARY KEY, v text); INSERT INTO item SELECT g, repeat('x', 200) FROM generate_series(1, %d) g", crewRows))
 	db.SQL(t, "CREATE TABLE other(id int PRIMARY KEY); INSERT INTO other VALUES (1)")
 	user := db.As(t, "REPLICATION")
@@ -50,7 +50,7 @@ func newHalves(t *testing.T, setUp string) *halves {
 		t.Fatalf("the cuts are %v: %v", cuts, err)
 	}
 	h.second = schema.Slice{From: cuts[0], To: cuts[1]}
-	next, stop := iter.Pull2(h.snapshot.(schema.Dumper).Dump(t.Context(), h.def, &schema.Slice{To: cuts[0], Abreast: true}).Blocks)
+	next, stop := iter.Pull2(h.snapshot.(schema.Dumper).Dump(t.Context(), h.def, &schema.Slice{To: cuts[0], Abreast: abreast}).Blocks)
 	t.Cleanup(stop)
 	block, err, _ := next()
 	if err != nil {
@@ -112,7 +112,7 @@ func (h *halves) queue(t *testing.T, sql string) {
 
 func TestAHelperReadsBesideTheLeaderUnderItsSnapshot(t *testing.T) {
 	t.Parallel()
-	h := newHalves(t, "")
+	h := newHalves(t, "", true)
 	h.db.SQL(t, "DELETE FROM item WHERE id % 2 = 0")
 	second := <-h.startSecond(t)
 	if rows := second.rows + h.finishFirst(); second.err != nil || rows != crewRows {
@@ -121,14 +121,18 @@ func TestAHelperReadsBesideTheLeaderUnderItsSnapshot(t *testing.T) {
 }
 
 func TestASliceWaitsForTheLeaderIfItCanHaveNoHelper(t *testing.T) {
-	for name, c := range map[string]struct{ setUp, queued string }{
-		"no right to export":     {setUp: "REVOKE EXECUTE ON FUNCTION pg_export_snapshot FROM PUBLIC"},
-		"a waiter for the table": {queued: "BEGIN; LOCK item; COMMIT"},
-		"a waiter for its index": {queued: "REINDEX INDEX item_pkey"},
+	for name, c := range map[string]struct {
+		setUp, queued string
+		short         bool
+	}{
+		"no export for short slices": {short: true},
+		"no right to export":         {setUp: "REVOKE EXECUTE ON FUNCTION pg_export_snapshot FROM PUBLIC"},
+		"a waiter for the table":     {queued: "BEGIN; LOCK item; COMMIT"},
+		"a waiter for its index":     {queued: "REINDEX INDEX item_pkey"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			h := newHalves(t, c.setUp)
+			h := newHalves(t, c.setUp, !c.short)
 			if c.queued != "" {
 				h.queue(t, c.queued)
 			}
@@ -148,7 +152,7 @@ func TestASliceWaitsForTheLeaderIfItCanHaveNoHelper(t *testing.T) {
 
 func TestTheLeaderReadsAnotherTableWhoseIndexSomebodyAwaits(t *testing.T) {
 	t.Parallel()
-	h := newHalves(t, "")
+	h := newHalves(t, "", true)
 	if second := <-h.startSecond(t); second.err != nil || h.finishFirst() == 0 {
 		t.Fatalf("the halves were not read: %v", second.err)
 	}
@@ -169,7 +173,7 @@ func TestTheLeaderReadsAnotherTableWhoseIndexSomebodyAwaits(t *testing.T) {
 // The leader dies while the helper waits behind a TRUNCATE. With the snapshot imported first, it would find an empty table.
 func TestNoHelperJoinsALeaderThatHasLostItsLocks(t *testing.T) {
 	t.Parallel()
-	h := newHalves(t, "")
+	h := newHalves(t, "", true)
 	c := h.snapshot.(*snapshot).crew
 	gaveUp := func() bool {
 		c.mu.Lock()

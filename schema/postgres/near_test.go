@@ -1,7 +1,12 @@
 package postgres
 
 import (
+	"bytes"
+	"crypto/tls"
+	"io"
 	"net"
+	"net/http"
+	"net/http/httptest"
 	"runtime"
 	"slices"
 	"testing"
@@ -82,5 +87,34 @@ func TestADistantServerKeepsItsWindow(t *testing.T) {
 		if got := isLoopback(&net.TCPAddr{IP: net.ParseIP(ip)}); got != want {
 			t.Errorf("%s is near: %t", ip, got)
 		}
+	}
+}
+
+func TestAFlowUnderTLSArrivesWholeAndIsKnownAsNear(t *testing.T) {
+	const messages = 20_000
+	message := bytes.Repeat([]byte("0123456789"), 20)
+	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		for range messages {
+			_, _ = w.Write(message)
+			w.(http.Flusher).Flush()
+		}
+	}))
+	defer server.Close()
+	raw, err := dialNear(new(net.Dialer).DialContext)(t.Context(), "tcp", server.Listener.Addr().String())
+	if err != nil {
+		t.Fatal(err)
+	}
+	conn := tls.Client(raw, &tls.Config{RootCAs: server.Client().Transport.(*http.Transport).TLSClientConfig.RootCAs, ServerName: "127.0.0.1"})
+	defer conn.Close()
+	gulper := NewGulper(conn)
+	defer gulper.Stop()
+	_, err = io.WriteString(conn, "GET / HTTP/1.0\r\n\r\n")
+	var got []byte
+	for n, room := 0, make([]byte, gulpBytes); err == nil; got = append(got, room[:n]...) {
+		gulper.Flow()
+		n, err = conn.Read(room)
+	}
+	if _, body, _ := bytes.Cut(got, []byte("\r\n\r\n")); !bytes.Equal(body, bytes.Repeat(message, messages)) || (gulper.near != nil) != (runtime.GOOS == "linux") {
+		t.Errorf("%d bytes came before %v; near: %t", len(body), err, gulper.near != nil)
 	}
 }
