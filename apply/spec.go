@@ -67,7 +67,7 @@ type Feed interface {
 	Ack(m schema.Mark)
 }
 
-// Surger is a Feed that knows when a backlog is pouring into it.
+// Surger is a Feed that knows when a backlog is arriving in it.
 type Surger interface {
 	// Surging reports whether more of a backlog has arrived, and is about to move the head.
 	Surging() bool

@@ -191,7 +191,7 @@ func (x *tx) unstage(ctx context.Context, t *table, load apply.Load) error {
 		if err != nil {
 			return err
 		}
-		statements = t.pourSQL(stage, load.Method.Overlays())
+		statements = t.unstageSQL(stage, load.Method.Overlays())
 	}
 	if err := x.exec(ctx, statements); err != nil {
 		return err
@@ -199,8 +199,8 @@ func (x *tx) unstage(ctx context.Context, t *table, load apply.Load) error {
 	return x.target.dropStages(ctx, x.conn, def.Name.Name)
 }
 
-// pourSQL adds the rows of a stage to t, or with overlay puts them there by key.
-func (t *table) pourSQL(stage *table, overlay bool) (statements []string) {
+// unstageSQL adds the rows of a stage to t, or with overlay puts them there by key.
+func (t *table) unstageSQL(stage *table, overlay bool) (statements []string) {
 	// Told of no index, the planner is free to join the two as it sees fit.
 	whole := *t
 	whole.indexed = false

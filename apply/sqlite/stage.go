@@ -107,15 +107,15 @@ func (x *tx) unstage(ctx context.Context, t *table, load apply.Load) error {
 		if !slices.Equal(stage.affinities, t.affinities) {
 			return schema.Failing("table %s would not store values as its stage does", load.Table.Name)
 		}
-		if err := x.Alter(ctx, t.pourSQL(stage, load.Method.Overlays())); err != nil {
+		if err := x.Alter(ctx, t.unstageSQL(stage, load.Method.Overlays())); err != nil {
 			return err
 		}
 	}
 	return x.dropStage(ctx, def.Name.Name)
 }
 
-// pourSQL adds the rows of a stage to t, or with overlay puts them there by key.
-func (t *table) pourSQL(stage *table, overlay bool) (statements []string) {
+// unstageSQL adds the rows of a stage to t, or with overlay puts them there by key.
+func (t *table) unstageSQL(stage *table, overlay bool) (statements []string) {
 	names := t.list(t.written, "", ", ")
 	insert := "INSERT OR ABORT INTO " + t.quoted + " (" + names + ") SELECT " + names + " FROM " + stage.quoted
 	if !overlay {

@@ -47,7 +47,7 @@ func (w *writer) fill(ctx context.Context, l *loading, tables []*loading) error 
 			o = t.order(Upsert, t.def.Key, t.others)
 		}
 		if load.Staged {
-			return w.pour(ctx, o, l.stage)
+			return w.unstage(ctx, o, l.stage)
 		}
 		for rows, err := range load.Tallied() {
 			if err == nil && len(rows) > 0 {
@@ -83,8 +83,8 @@ func (w *writer) sendOrName(ctx context.Context, o *order, rows []schema.Row) er
 	return err
 }
 
-// pour carries out an order for the rows of a stage. A table that is being made is its stage.
-func (w *writer) pour(ctx context.Context, o *order, stage *table) error {
+// unstage carries out an order for the rows of a stage. A table that is being made is its stage.
+func (w *writer) unstage(ctx context.Context, o *order, stage *table) error {
 	if o.t == stage {
 		return nil
 	}
