@@ -103,11 +103,11 @@ func TestOverlappingBatchesEndAsTheSourceDoes(t *testing.T) {
 			k := items{uuid: oneIn(2), composite: oneIn(3), hashed: oneIn(3), filtered: n > 0 && oneIn(3), softDelete: n > 0 && oneIn(4)}
 			t.Logf("%+v", k)
 			r := k.rig(t, "postgres", "postgres")
-			crowd, others := new(apply.Crowd), 0
+			crowd, others, commits := new(apply.Crowd), 0, 0
 			o := r.overlap(crowd)
 			o.onCommit = func(commit func() error) error {
-				// Now and then a crowd comes or goes, and batches double in place of overlapping.
-				if oneIn(10) {
+				// Now and then a crowd comes or goes, and batches double in place of overlapping. One that came at once might stay to the end.
+				if commits++; oneIn(10) && commits > 15 {
 					come := max(2, runtime.GOMAXPROCS(0)) - others
 					apply.Throng(crowd, come-others)
 					others = come

@@ -148,14 +148,18 @@ func TestAPourWhoseConnectionBreaksIsRepeatedOnce(t *testing.T) {
 	p := r.pour()
 	r.script(addRun(200, "i"))
 	var calls atomic.Int32
+	// The driver does not wait for that call once its connection has gone.
+	struck := make(gate)
 	p.onNext = func() {
 		if calls.Add(1) == 5 {
+			defer close(struck)
 			r.to.sql("SELECT count(pg_terminate_backend(pid, 10000)) FROM pg_stat_activity WHERE datname = current_database() AND application_name ~ '^sqlflow target'")
 		}
 	}
 	if err := r.run(); err == nil || schema.RemedyOf(err) != schema.Retry {
 		t.Fatalf("got %v", err)
 	}
+	must(0, struck.wait())
 	r.finish()
 	r.wantSameDiary()
 }
