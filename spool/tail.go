@@ -53,11 +53,7 @@ func (t *tail) dropOldest() {
 }
 
 // dropThrough forgets the units up to seq.
-func (t *tail) dropThrough(seq uint64) {
-	for t.first < len(t.kept) && t.kept[t.first].Mark.Seq <= seq {
-		t.dropOldest()
-	}
-}
+func (t *tail) dropThrough(seq uint64) { t.shrink(0, seq) }
 
 // dropBefore forgets the chunks before p, but for the newest groupBytes: a reader that begins anew is seldom further back.
 func (t *tail) dropBefore(p place) {
