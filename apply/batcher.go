@@ -85,12 +85,9 @@ type batcher struct {
 	// counted: the crowd knows of the open batch.
 	counted bool
 
-	// pours: the target is a Pourer. sequel is that of the last batch, which adds to poured.
-	pours  bool
-	sequel chan *batch
-	poured *schema.Table
-	// wary: a run was broken off. Short runs would each cost a commit, so the next must first fill an ordinary batch.
-	wary bool
+	// pours: the target is a Pourer.
+	pours bool
+	spout spout
 
 	out  chan *batch
 	stop func()
@@ -196,7 +193,10 @@ func (b *batcher) addGroup(ctx context.Context, group []schema.Chunk) bool {
 			b.send(ctx)
 			return false
 		}
-		b.watchRun()
+		if b.open.changes > 0 {
+			// The last batch should not wait for a sequel that cannot come.
+			b.spout.admit(b.folder.OnlyAddsTo())
+		}
 		b.countOpen(b.open.size >= budget/singleShare)
 		if c.Last && b.open.size >= budget && !b.double(ctx) {
 			return false
@@ -277,7 +277,7 @@ func (b *batcher) noteParts(r *route, def *schema.Table) {
 }
 
 func (b *batcher) send(ctx context.Context) bool {
-	full, sequel := b.open, b.awaitingSequel()
+	full, sequel := b.open, b.spout.pass(b.open, b.pourable(), b.budget())
 	full.steps, full.done = b.folder.Take(), make(chan struct{})
 	b.open, b.lastDone = &batch{}, full.done
 	b.countOpen(false)

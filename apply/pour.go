@@ -25,6 +25,34 @@ const (
 	longestPour = 500 * time.Millisecond
 )
 
+// spout follows a batcher's run of poured batches.
+type spout struct {
+	// sequel is nil unless the last batch waits for another that adds to table.
+	sequel chan *batch
+	table  *schema.Table
+	// wary: a run was broken off. Short runs would each cost a commit, so the next must first fill an ordinary batch.
+	wary bool
+}
+
+// admit breaks off the run, unless what comes next only adds to its table.
+func (s *spout) admit(table *schema.Table) {
+	if s.sequel != nil && table != s.table {
+		close(s.sequel)
+		s.sequel, s.wary = nil, true
+	}
+}
+
+// pass takes note of a batch that is about to go, and which may be poured into table unless that is nil.
+// It returns where the last batch waits for this one, if the two are poured together.
+func (s *spout) pass(x *batch, table *schema.Table, budget int) chan<- *batch {
+	if s.admit(table); table != nil && x.size >= budget/2 {
+		s.wary = false
+	}
+	sequel := s.sequel
+	s.sequel, s.table = x.sequel, table
+	return sequel
+}
+
 // pourable returns the table that the open batch adds to, if it does nothing else and may be poured.
 func (b *batcher) pourable() *schema.Table {
 	if x := b.open; !b.pours || x.err != nil || x.midUnit || x.split || x.single || x.doubled || x.parts != nil {
@@ -36,37 +64,11 @@ func (b *batcher) pourable() *schema.Table {
 // cutForPour reports whether the open batch should go now, with another to follow.
 func (b *batcher) cutForPour(budget int) bool {
 	open := b.open
-	if b.wary || open.size < budget/pourShare || open.size >= budget || b.pourable() == nil || open.mark.Seq >= b.feed.Head().Seq {
+	if b.spout.wary || open.size < budget/pourShare || open.size >= budget || b.pourable() == nil || open.mark.Seq >= b.feed.Head().Seq {
 		return false
 	}
 	open.sequel = make(chan *batch)
 	return true
-}
-
-// watchRun ends the last batch's wait as soon as the open one has a change that cannot join it.
-func (b *batcher) watchRun() {
-	if b.sequel != nil && b.open.changes > 0 && b.folder.OnlyAddsTo() != b.poured {
-		b.breakRun()
-	}
-}
-
-func (b *batcher) breakRun() {
-	close(b.sequel)
-	b.sequel, b.wary = nil, true
-}
-
-// awaitingSequel returns where the last batch waits for the open one, which is about to go, if the two can be poured together.
-func (b *batcher) awaitingSequel() chan<- *batch {
-	table := b.pourable()
-	if b.sequel != nil && table != b.poured {
-		b.breakRun()
-	}
-	if table != nil && b.open.size >= b.budget()/2 {
-		b.wary = false
-	}
-	sequel := b.sequel
-	b.sequel, b.poured = b.open.sequel, table
-	return sequel
 }
 
 // pour makes one batch of several, as the target takes their rows.
