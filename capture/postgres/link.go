@@ -29,9 +29,9 @@ type link struct {
 	in   *bufio.Reader
 	// used is the length of the last message, which is still in the buffer.
 	used int
-	// behind is set while the stream carries a backlog, which is read in gulps.
+	// behind is set while the stream carries a backlog, and expect is then called before each read.
 	behind bool
-	gulper *postgres.Gulper
+	expect func()
 }
 
 // newLink takes the connection over.
@@ -43,14 +43,14 @@ func newLink(ctx context.Context, conn *pgconn.PgConn) (*link, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &link{conn: raw.Conn, gulper: postgres.NewGulper(raw.Conn)}
+	l := &link{conn: raw.Conn, expect: postgres.Expecter(raw.Conn)}
 	l.in = bufio.NewReaderSize(l, readBufferBytes)
 	return l, nil
 }
 
 func (l *link) Read(p []byte) (int, error) {
 	if l.behind {
-		l.gulper.Flow()
+		l.expect()
 	}
 	if err := l.conn.SetReadDeadline(time.Now().Add(readTimeout)); err != nil {
 		return 0, err

@@ -17,9 +17,8 @@ const (
 // Gulper has the kernel wake a connection's reader only for a gulp of bytes, as long as they flow.
 // A server sends 8 KiB at a time, and waking for each costs more than all else that the reader does.
 type Gulper struct {
-	// socket is nil for a connection that is not TCP, or that is near, and naps instead.
+	// socket is nil for a connection that is not TCP.
 	socket syscall.RawConn
-	near   *nearConn
 
 	mu      sync.Mutex
 	pause   *time.Timer
@@ -28,25 +27,22 @@ type Gulper struct {
 
 // NewGulper returns one that is stopped.
 func NewGulper(conn net.Conn) *Gulper {
-	if secure, ok := conn.(*tls.Conn); ok {
-		conn = secure.NetConn()
-	}
 	g := &Gulper{}
-	switch conn := conn.(type) {
-	case *net.TCPConn:
-		g.socket, _ = conn.SyscallConn() // without it, reading merely costs more
-	case *nearConn:
-		g.near = conn
+	if tcp, isTCP := beneathTLS(conn).(*net.TCPConn); isTCP {
+		g.socket, _ = tcp.SyscallConn() // without it, reading merely costs more
 	}
 	return g
 }
 
-// Flow says that more is expected at once. On a replication connection, the reader must call it before each such read.
-func (g *Gulper) Flow() {
-	if g.near != nil {
-		g.near.napper.expected = true
-		return
+func beneathTLS(conn net.Conn) net.Conn {
+	if secure, isTLS := conn.(*tls.Conn); isTLS {
+		return secure.NetConn()
 	}
+	return conn
+}
+
+// Flow says that more is expected at once.
+func (g *Gulper) Flow() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.socket == nil {

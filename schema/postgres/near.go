@@ -49,6 +49,15 @@ func dialNear(dial pgconn.DialFunc) pgconn.DialFunc {
 	}
 }
 
+// Expecter returns what the reader of a replication connection calls before each read of a backlog.
+// A near connection then naps, and any other is read in gulps.
+func Expecter(conn net.Conn) (expect func()) {
+	if near, isNear := beneathTLS(conn).(*nearConn); isNear {
+		return func() { near.napper.expected = true }
+	}
+	return NewGulper(conn).Flow
+}
+
 func isLoopback(address net.Addr) bool {
 	tcp, isTCP := address.(*net.TCPAddr)
 	return isTCP && tcp.IP.IsLoopback()

@@ -44,11 +44,11 @@ func TestANearConnectionNapsOnlyWhenABacklogIsDrained(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			conn, room := newNearConn(&spurts{sizes: c.sizes}), make([]byte, gulpBytes)
-			gulper := NewGulper(conn)
+			expect := Expecter(conn)
 			var naps []time.Duration
 			for i, size := range c.sizes {
 				if i < c.behind {
-					gulper.Flow()
+					expect()
 				}
 				began := time.Now()
 				if n, err := conn.Read(room); n != size || err != nil {
@@ -106,15 +106,15 @@ func TestAFlowUnderTLSArrivesWholeAndIsKnownAsNear(t *testing.T) {
 	}
 	conn := tls.Client(raw, &tls.Config{RootCAs: server.Client().Transport.(*http.Transport).TLSClientConfig.RootCAs, ServerName: "127.0.0.1"})
 	defer conn.Close()
-	gulper := NewGulper(conn)
-	defer gulper.Stop()
+	expect := Expecter(conn)
+	_, near := beneathTLS(conn).(*nearConn)
 	_, err = io.WriteString(conn, "GET / HTTP/1.0\r\n\r\n")
 	var got []byte
 	for n, room := 0, make([]byte, gulpBytes); err == nil; got = append(got, room[:n]...) {
-		gulper.Flow()
+		expect()
 		n, err = conn.Read(room)
 	}
-	if _, body, _ := bytes.Cut(got, []byte("\r\n\r\n")); !bytes.Equal(body, bytes.Repeat(message, messages)) || (gulper.near != nil) != (runtime.GOOS == "linux") {
-		t.Errorf("%d bytes came before %v; near: %t", len(body), err, gulper.near != nil)
+	if _, body, _ := bytes.Cut(got, []byte("\r\n\r\n")); !bytes.Equal(body, bytes.Repeat(message, messages)) || near != (runtime.GOOS == "linux") {
+		t.Errorf("%d bytes came before %v; near: %t", len(body), err, near)
 	}
 }
