@@ -115,24 +115,37 @@ func (r *reader) enrol() (leave func()) {
 	}
 }
 
-// shed lets the tail forget what every reader has taken, unless a cursor's reader may be yet to come. The caller holds mu.
-func (s *Spool) shed() {
-	if s.tail.bytes <= groupBytes || len(s.readers) < len(s.cursors) {
-		return
+// spread returns what the slowest reader and the fastest want, unless there is none, or a cursor's may be yet to come. The caller holds mu.
+func (s *Spool) spread() (slowest, fastest place, known bool) {
+	if len(s.readers) < max(1, len(s.cursors)) {
+		return slowest, fastest, false
 	}
-	wanted := s.readers[0].wanted
+	slowest = s.readers[0].wanted
 	for _, r := range s.readers {
-		if r.wanted.before(wanted) {
-			wanted = r.wanted
+		if r.wanted.before(slowest) {
+			slowest = r.wanted
+		}
+		if fastest.before(r.wanted) {
+			fastest = r.wanted
 		}
 	}
-	s.tail.dropBefore(wanted)
+	return slowest, fastest, true
+}
+
+// shed lets the tail forget what every reader has taken. The caller holds mu.
+func (s *Spool) shed() {
+	if s.tail.bytes <= groupBytes {
+		return
+	}
+	if slowest, _, known := s.spread(); known {
+		s.tail.dropBefore(slowest)
+	}
 }
 
 // forsaken reports whether every reader has fallen behind the tail, which then serves none for a while. The caller holds mu.
 func (s *Spool) forsaken() bool {
-	oldest := s.tail.kept[s.tail.first].place()
-	return len(s.readers) >= max(1, len(s.cursors)) && !slices.ContainsFunc(s.readers, func(r *reader) bool { return !r.wanted.before(oldest) })
+	_, fastest, known := s.spread()
+	return known && fastest.before(s.tail.kept[s.tail.first].place())
 }
 
 // group waits for the next chunks. It may return some together with an error.
