@@ -113,7 +113,7 @@ func (c *convoy) launch(ctx context.Context, to schema.Cut, abreast bool) *fligh
 	f := &flight{record: s.record(c.at), passable: make(chan struct{}), ended: make(chan struct{})}
 	letPass := sync.OnceFunc(func() { close(f.passable) })
 	taken := func(whole bool) {
-		if aside && (whole || abreast) {
+		if slice.Abreast || aside && whole {
 			letPass()
 		}
 	}

@@ -176,6 +176,11 @@ func ErrChanged(table schema.TableName) error {
 	return fmt.Errorf("table %s changed in the target while its load began", table)
 }
 
+// ErrUninspected is the error of a write to a table that the target was never asked to inspect.
+func ErrUninspected(table schema.TableName) error {
+	return fmt.Errorf("table %s was not inspected", table)
+}
+
 // ErrStageLost is the error of a load whose stage is not as it was left.
 func ErrStageLost(stage schema.TableName) error {
 	return schema.Failing("table %s was dropped or altered in the target", stage)

@@ -3,12 +3,12 @@ package postgres
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"strconv"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"sqlflow/apply"
 	"sqlflow/schema"
 	"sqlflow/schema/postgres"
 )
@@ -52,7 +52,7 @@ func (s *session) inspected(def *schema.Table) (*table, error) {
 	if t := s.tables[def.Name]; t != nil {
 		return t, nil
 	}
-	return nil, fmt.Errorf("table %s was not inspected", def.Name)
+	return nil, apply.ErrUninspected(def.Name)
 }
 
 // queue adds a statement whose parameters are text.

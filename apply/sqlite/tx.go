@@ -49,7 +49,7 @@ func (x *tx) Write(ctx context.Context, steps []fold.Step) error {
 		t := x.target.tables[step.Table.Name]
 		x.target.mu.Unlock()
 		if t == nil {
-			return fmt.Errorf("table %s was not inspected", step.Table.Name)
+			return apply.ErrUninspected(step.Table.Name)
 		}
 		if err := x.write(ctx, t, step); err != nil {
 			return err

@@ -3,7 +3,6 @@ package sqltarget
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strconv"
 
@@ -178,7 +177,7 @@ func (s *session) inspected(def *schema.Table) (t *table, err error) {
 	defer s.mu.Unlock()
 	seen := s.seen[def.Name]
 	if seen == nil {
-		return nil, fmt.Errorf("table %s was not inspected", def.Name)
+		return nil, apply.ErrUninspected(def.Name)
 	}
 	if seen.bound == nil || seen.bound.def != def {
 		seen.bound, err = s.bind(def, seen.relation)
