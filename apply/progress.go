@@ -3,7 +3,6 @@ package apply
 import (
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -119,7 +118,7 @@ func (b *board) Verifying() *VerifyProgress {
 }
 
 func byTable[T any](entries map[schema.TableName]T) []T {
-	names := slices.SortedFunc(maps.Keys(entries), func(a, b schema.TableName) int { return strings.Compare(a.String(), b.String()) })
+	names := slices.SortedFunc(maps.Keys(entries), schema.TableName.Compare)
 	list := make([]T, len(names))
 	for i, name := range names {
 		list[i] = entries[name]

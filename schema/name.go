@@ -40,6 +40,9 @@ func (n TableName) String() string {
 	return namePart(n.Schema) + "." + namePart(n.Name)
 }
 
+// Compare orders names by their text.
+func (n TableName) Compare(other TableName) int { return strings.Compare(n.String(), other.String()) }
+
 // MarshalText makes a name a JSON string and a JSON map key.
 func (n TableName) MarshalText() ([]byte, error) { return []byte(n.String()), nil }
 

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"sqlflow/capture"
 	"sqlflow/schema"
@@ -32,7 +31,7 @@ type layout struct {
 }
 
 func (s *source) Track(ctx context.Context, tables []schema.TableName) (catalog schema.Catalog, err error) {
-	sorted := slices.SortedFunc(slices.Values(tables), func(a, b schema.TableName) int { return strings.Compare(a.String(), b.String()) })
+	sorted := slices.SortedFunc(slices.Values(tables), schema.TableName.Compare)
 	s.renewMu.Lock()
 	s.mu.Lock()
 	if s.wanted == nil || !slices.Equal(s.wanted.tables, sorted) {

@@ -236,7 +236,7 @@ func (w *wizard) setTables(names []schema.TableName, left []wire.FoundTable) err
 	} else if len(names) == 0 {
 		return errors.New("that leaves no table")
 	}
-	slices.SortFunc(names, func(a, b schema.TableName) int { return strings.Compare(a.String(), b.String()) })
+	slices.SortFunc(names, schema.TableName.Compare)
 	w.tables, w.leftOut = slices.Compact(names), left
 	var passed []string
 	for _, t := range left {
