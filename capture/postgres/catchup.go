@@ -3,7 +3,6 @@ package postgres
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -57,20 +56,22 @@ func (s *source) catchUp(ctx context.Context, state *resume, id identity, out ca
 			if err := s.verify(state, id, v); err != nil {
 				return err
 			}
-			end, worth := s.roundEnd(v, *state)
 			if v.slot.active {
 				return nil
 			}
 			if proved {
-				if err := s.advance(ctx, conn, state.next, !worth); err != nil {
+				if err := s.advance(ctx, conn, v, *state); err != nil {
 					return err
 				}
-				v.slot.confirmed = state.next
+				if v.slot, err = readSlot(ctx, conn, s.slot); err != nil {
+					return err
+				}
 			}
+			end, worth := s.roundEnd(v, *state)
 			if !worth {
 				return nil
 			}
-			r := round{decoder: newDecoder(s, out, *state, v.slot.confirmed, v.nextXID), from: v.slot.confirmed, end: end}
+			r := round{decoder: newDecoder(s, out, *state, v.slot.confirmed, v.nextXID), restart: v.slot.restart, from: v.slot.confirmed, end: end}
 			// Later rounds are decoded while the targets apply the one before. The server's last free slot stays free.
 			spareSlots := 0
 			if !proved && state.next-min(v.slot.restart, state.next) <= mostRereadShare*(end-state.next) {
@@ -86,22 +87,6 @@ func (s *source) catchUp(ctx context.Context, state *resume, id identity, out ca
 		}
 	})
 	return proved, err
-}
-
-// advance confirms a synced position. That moves the slot's restart point by one step only,
-// and a second time all the way: worth it before a stream, which reads log again far more slowly.
-func (s *source) advance(ctx context.Context, conn *pgx.Conn, to lsn, beforeStream bool) error {
-	if _, err := conn.Exec(ctx, "SELECT pg_replication_slot_advance($1, $2::text::pg_lsn)", s.slot, to.String()); err != nil {
-		return fmt.Errorf("advance replication slot %s: %w", s.slot, err)
-	}
-	if !beforeStream {
-		return nil
-	}
-	slot, err := readSlot(ctx, conn, s.slot)
-	if err != nil || slot.restart+leastBacklogBytes > to {
-		return err
-	}
-	return s.advance(ctx, conn, to, false)
 }
 
 // lookForBacklog returns errBacklog if a late stream would be better off with rounds.

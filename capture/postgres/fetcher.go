@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 	"strconv"
-	"sync"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -36,13 +35,14 @@ func (f *fetcher) ask(sql, slot string, end lsn, sizes ...int) {
 func (f *fetcher) queue(sql, slot string, end lsn, messages int) {
 	f.pipeline.SendQueryParams(sql, [][]byte{[]byte(slot), []byte(end.String()), []byte(strconv.Itoa(messages)), []byte(f.round.source.publication)},
 		nil, nil, []int16{pgx.BinaryFormatCode})
+	// Or the end of this part would stay in the server's buffer until it had decoded the next.
+	f.pipeline.SendFlushRequest()
 }
 
-// take decodes every result, up to the first error. begun is called before the first message, and may ask for more.
+// take decodes every result, up to the first error. begun is called before the first message of each, and may ask for more.
 func (f *fetcher) take(ctx context.Context, begun func()) error {
 	gulper := postgres.NewGulper(f.conn.PgConn().Conn())
 	defer gulper.Stop()
-	begun = sync.OnceFunc(begun)
 	for {
 		result, err := f.pipeline.GetResults()
 		if rows, isRows := result.(*pgconn.ResultReader); isRows {
@@ -70,8 +70,10 @@ func (f *fetcher) decode(ctx context.Context, rows *pgconn.ResultReader, gulper 
 				return err
 			}
 		}
-		if n%flowMessages == 0 {
+		if n == 0 {
 			begun()
+		}
+		if n%flowMessages == 0 {
 			gulper.Flow()
 		}
 		// It is all a backlog, whenever it was sent.

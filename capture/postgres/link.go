@@ -48,6 +48,11 @@ func newLink(ctx context.Context, conn *pgconn.PgConn) (*link, error) {
 	return l, nil
 }
 
+// closeWith has the end of ctx break off whatever the link waits for, until stop is called.
+func (l *link) closeWith(ctx context.Context) (stop func() bool) {
+	return context.AfterFunc(ctx, func() { _ = l.conn.Close() })
+}
+
 func (l *link) Read(p []byte) (int, error) {
 	if l.behind {
 		l.expect()
@@ -117,6 +122,18 @@ func (l *link) start(command string) error {
 			return nil
 		case kind == 'Z':
 			return errors.New("the source did not start to replicate")
+		}
+	}
+}
+
+// stop ends the stream, and returns once the server has let go of the slot. What it sends until then is dropped.
+func (l *link) stop() error {
+	if err := l.send(&pgproto3.CopyDone{}); err != nil {
+		return err
+	}
+	for {
+		if kind, _, err := l.receive(); err != nil || kind == 'Z' {
+			return err
 		}
 	}
 }

@@ -25,6 +25,8 @@ var (
 
 const (
 	allMessages = math.MaxInt32
+	// A round opens with one transaction, unless that would read one part in openingShare of its log again, or more.
+	openingShare = 64
 
 	changesSQL = "_binary_changes($1::name, $2::pg_lsn, $3, 'proto_version', '1', 'messages', 'true', 'publication_names', $4)"
 	peekSQL    = "SELECT data FROM pg_logical_slot_peek" + changesSQL
@@ -44,7 +46,8 @@ var errRefused = errors.New("the source refused a part of the round")
 // round is the fetching of the log from one place to another.
 type round struct {
 	*decoder
-	from, end lsn
+	// Each part reads the log from restart, and decodes that between from and end.
+	restart, from, end lsn
 	// begun: a message has arrived. checked: the slot was where it should be when the round took it.
 	begun, checked bool
 }
@@ -86,11 +89,19 @@ func (r *round) fetch(ctx context.Context, conn *pgx.Conn, spareSlots int) (done
 }
 
 // fetchParts asks for the rest as soon as the first part has been decoded, so that the server never waits for the question.
+// Targets start once a unit has proved the history. Unless it is a repeat, the opening does that, so they connect while the first part is decoded.
 func (r *round) fetchParts(ctx context.Context, conn *pgx.Conn, slot string, withTail bool) error {
 	var t *tail
-	parts := r.open(ctx, conn)
+	parts, awaited := r.open(ctx, conn), 1
+	if openingShare*(r.from-min(r.from, r.restart)) < r.end-r.from {
+		parts.ask(partSQL, slot, r.end, 1)
+		awaited++
+	}
 	parts.ask(partSQL, slot, r.end, partMessages[0])
 	err := parts.take(ctx, func() {
+		if awaited--; awaited != 0 {
+			return
+		}
 		if withTail {
 			t = r.startTail(ctx, slot)
 		}

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
@@ -39,6 +40,45 @@ func TestARoundNoticesASlotThatMovedAsItBegan(t *testing.T) {
 			if schema.RemedyOf(err) != schema.Reload || sink.last != "" {
 				t.Errorf("after %s, with %d spare slots: reached %q, and got %v", later, spareSlots, sink.last, err)
 			}
+		}
+	}
+}
+
+// flushing notes how many rows had come at each call for a sync.
+type flushing struct {
+	counting
+	at []int
+}
+
+func (s *flushing) Flush() { s.at = append(s.at, len(s.seen)) }
+
+func TestARoundOpensWithOneTransactionIfThatCostsLittle(t *testing.T) {
+	db := pgtest.New(t).Create(t, "CREATE TABLE item(n int PRIMARY KEY)")
+	s := New(capture.Options{ID: "opening", Locate: db.Locate, Memory: new(remembered)}).(*source)
+	defer s.Close()
+	start, err := s.Attach(t.Context(), nil)
+	if err == nil {
+		_, err = s.Track(t.Context(), []schema.TableName{{Schema: "public", Name: "item"}})
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	state, _ := decodeResume(start.Resume)
+	for _, rows := range []string{"(1), (2)", "(3)", "(4), (5)"} {
+		db.SQL(t, "INSERT INTO item VALUES "+rows)
+	}
+	for restart, want := range map[lsn]int{state.next: 2, 0: 5} {
+		sink := &flushing{counting: counting{seen: map[int]int{}, each: func(int) error { return nil }}}
+		err := s.pool.With(t.Context(), func(conn *pgx.Conn) error {
+			v, err := s.readServer(t.Context(), conn)
+			if err == nil {
+				r := round{decoder: newDecoder(s, sink, state, state.next, v.nextXID), restart: restart, from: state.next, end: v.flushed}
+				_, err = r.fetch(t.Context(), conn, 1)
+			}
+			return err
+		})
+		if first := slices.IndexFunc(sink.at, func(rows int) bool { return rows > 0 }); err != nil || len(sink.seen) != 5 || first < 0 || sink.at[first] != want {
+			t.Errorf("reading from %s: syncs were asked for after %v rows, and %v; want the first after %d", restart, sink.at, err, want)
 		}
 	}
 }

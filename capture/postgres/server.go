@@ -26,6 +26,7 @@ type server struct {
 	mayReplicate     bool
 	mayCreate        bool
 	slots, maxSlot   int
+	senders          int
 	maxSenders       int
 	slot             slot
 	publication      publication
@@ -49,7 +50,8 @@ const serverSQL = `
 SELECT current_user, current_database(), current_setting('wal_level'), pg_is_in_recovery(), current_setting('synchronous_standby_names'),
   r.rolsuper OR r.rolreplication OR EXISTS (SELECT FROM pg_roles h WHERE h.rolname = 'rds_replication' AND pg_has_role(h.oid, 'USAGE')),
   has_database_privilege(current_database(), 'CREATE'),
-  (SELECT count(*) FROM pg_replication_slots), current_setting('max_replication_slots')::int, current_setting('max_wal_senders')::int,
+  (SELECT count(*) FROM pg_replication_slots), current_setting('max_replication_slots')::int,
+  (SELECT count(*) FROM pg_stat_replication), current_setting('max_wal_senders')::int,
   current_setting('server_version_num')::int, pg_snapshot_xmax(pg_current_snapshot())::text::int8,
   CASE WHEN pg_is_in_recovery() THEN 0 ELSE (pg_current_wal_flush_lsn() - '0/0')::int8 END,
   ` + timelineSQL + `
@@ -60,7 +62,7 @@ func (s *source) readServer(ctx context.Context, conn *pgx.Conn) (v server, err 
 		return v, nil
 	}
 	err = conn.QueryRow(ctx, serverSQL).Scan(&v.user, &v.database, &v.walLevel, &v.standby, &v.standbyNames,
-		&v.mayReplicate, &v.mayCreate, &v.slots, &v.maxSlot, &v.maxSenders, &v.release, &v.nextXID, &v.flushed, &v.timeline)
+		&v.mayReplicate, &v.mayCreate, &v.slots, &v.maxSlot, &v.senders, &v.maxSenders, &v.release, &v.nextXID, &v.flushed, &v.timeline)
 	if err != nil {
 		return v, fmt.Errorf("read the source's settings: %w", err)
 	}

@@ -54,10 +54,15 @@ func (s *source) stream(ctx context.Context, state resume, out capture.Sink) err
 		return fmt.Errorf("start the stream: %w", err)
 	}
 	defer l.conn.Close()
-	d, err := s.start(ctx, l, from, state, id, out)
-	if err != nil {
+	var v server
+	if err := s.pool.With(ctx, func(conn *pgx.Conn) (err error) {
+		defer l.closeWith(ctx)()
+		v, err = s.start(ctx, l, conn, from, &state, id)
+		return err
+	}); err != nil {
 		return err
 	}
+	d := newDecoder(s, out, state, max(v.slot.confirmed, from), v.nextXID)
 	defer d.generator.close()
 
 	ctx, cancel := context.WithCancel(ctx)
@@ -79,26 +84,18 @@ func (s *source) stream(ctx context.Context, state resume, out capture.Sink) err
 	return postgres.Classify(err)
 }
 
-// start takes the slot, and only then checks it, when nobody else can move it.
-func (s *source) start(ctx context.Context, l *link, from lsn, state resume, id identity, out capture.Sink) (d *decoder, err error) {
-	defer context.AfterFunc(ctx, func() { _ = l.conn.Close() })()
+// start takes the slot, and only then checks it on conn, when nobody else can move it.
+func (s *source) start(ctx context.Context, l *link, conn *pgx.Conn, from lsn, state *resume, id identity) (server, error) {
 	startErr := l.start(fmt.Sprintf("START_REPLICATION SLOT %s LOGICAL %s (proto_version '1', messages 'true', publication_names '%s')",
 		schema.Quote(s.slot), from, s.publication))
-	err = s.pool.With(ctx, func(conn *pgx.Conn) error {
-		v, err := s.readServer(ctx, conn)
-		if err != nil {
-			return err
-		}
-		if err := s.verify(&state, id, v); err != nil {
-			return err
-		}
-		if startErr != nil {
-			return fmt.Errorf("start the stream: %w", startErr)
-		}
-		d = newDecoder(s, out, state, max(v.slot.confirmed, from), v.nextXID)
-		return nil
-	})
-	return d, err
+	v, err := s.readServer(ctx, conn)
+	if err == nil {
+		err = s.verify(state, id, v)
+	}
+	if err == nil && startErr != nil {
+		err = fmt.Errorf("start the stream: %w", startErr)
+	}
+	return v, err
 }
 
 func (d *decoder) read(ctx context.Context, l *link, asked chan<- struct{}) error {
