@@ -32,7 +32,9 @@ type sink struct {
 	prove  func()
 	// unsynced is the commit time of the newest unit since the last sync, in Unix microseconds.
 	unsynced atomic.Int64
-	midUnit  bool
+	// flushed: the source has asked for a sync since its last unit.
+	flushed atomic.Bool
+	midUnit bool
 	// appended counts the bytes since it last asked for a sync on account of them.
 	appended int
 }
@@ -60,7 +62,7 @@ func (s *sink) Append(ctx context.Context, c schema.Chunk, resume []byte) error 
 	s.appended += c.Size()
 	if s.midUnit = !c.Last; c.Last {
 		s.unsynced.Store(c.CommittedAt.UnixMicro())
-		s.reader.unhurried.Store(true)
+		s.reader.unhurried.Store(!s.flushed.Swap(false))
 		if s.appended >= syncBytes {
 			s.appended = 0
 			signal(s.flush)
@@ -70,7 +72,7 @@ func (s *sink) Append(ctx context.Context, c schema.Chunk, resume []byte) error 
 }
 
 func (s *sink) Flush() {
-	s.reader.unhurried.Store(false)
+	s.flushed.Store(true)
 	signal(s.flush)
 }
 

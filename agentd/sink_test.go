@@ -23,6 +23,7 @@ func TestAFeedSurgesOnlyWhileABacklogAwaitsItsSync(t *testing.T) {
 			return out.Append(t.Context(), schema.Chunk{Mark: schema.Mark{Pos: schema.PositionOf(at)}, Last: last}, []byte{1})
 		}
 	}
+	flush := func() error { out.Flush(); return nil }
 	for _, step := range []struct {
 		name    string
 		do      func() error
@@ -32,7 +33,12 @@ func TestAFeedSurgesOnlyWhileABacklogAwaitsItsSync(t *testing.T) {
 		{"its sync", sp.Sync, false},
 		{"the start of a unit, which no sync will show", add(false), false},
 		{"its end", add(true), true},
-		{"a call for haste", func() error { out.Flush(); return nil }, false},
+		{"a call for haste, whose sync is worth the wait", flush, true},
+		{"that sync", sp.Sync, false},
+		{"a fresh unit", add(true), false},
+		{"its call for haste", flush, false},
+		{"the first unit of a backlog", add(true), false},
+		{"its second", add(true), true},
 		{"closing", sp.Close, false},
 	} {
 		if err := step.do(); err != nil || in.Surging() != step.surging {
