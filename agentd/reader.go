@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"sqlflow/agentd/wire"
+	"sqlflow/apply"
 	"sqlflow/schema"
 	"sqlflow/schema/durable"
 	"sqlflow/spool"
@@ -46,8 +47,9 @@ type reader struct {
 	spec atomic.Pointer[wire.Reader]
 	// origin is the source's side, as targets and reports see it.
 	origin origin
-	// unhurried: the source has not asked for its newest unit to be synced at once, so that is part of a backlog.
+	// unhurried: the source did not ask for a sync between its two newest units, so they are part of a backlog.
 	unhurried atomic.Bool
+	shelf     apply.Shelf
 
 	// control orders the starting and stopping of targets. It is never held while waiting for capture.
 	control sync.Mutex

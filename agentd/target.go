@@ -31,8 +31,9 @@ type target struct {
 	driver *apply.Driver
 	idle   error
 	stop   func()
-	// commitEvery is for apply.Spec.
+	// commitEvery and shelf are for apply.Spec.
 	commitEvery time.Duration
+	shelf       *apply.Shelf
 	// reached is how far the target had come when it was paused.
 	reached schema.Mark
 
@@ -76,7 +77,7 @@ func labelOf(spec wire.Target, agent string) string {
 }
 
 func (r *reader) startTarget(s *session, spec wire.Target) *target {
-	t := &target{spec: spec, stop: func() {}}
+	t := &target{spec: spec, shelf: &r.shelf, stop: func() {}}
 	if !spec.DryRun {
 		if spec.Guest == nil {
 			t.writer, t.idle = engines.Target(spec, labelOf(spec, r.agent.opts.Name))
@@ -105,7 +106,7 @@ func (a *Agent) drive(ctx context.Context, t *target, feed apply.Feed, source re
 	}
 	log, job := a.opts.Log.With("target", pathOf(t.spec)), applySpec(t.spec)
 	job.BatchBytes, job.Notify, job.Log, job.CommitEvery = a.batchBytes(t.writer), a.notify, log, t.commitEvery
-	job.Crowd = &a.crowd
+	job.Crowd, job.Shelf = &a.crowd, t.shelf
 	ctx, cancel := context.WithCancel(ctx)
 	job.Consents = func(database string) bool {
 		agreed, err := source.Consents(ctx, t.spec.Consent, database)

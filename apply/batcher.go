@@ -30,7 +30,9 @@ type batch struct {
 	single bool
 	// doubled: it has the room of two.
 	doubled bool
-	size    int
+	// borrowed: another target has folded it, and has its rows too.
+	borrowed bool
+	size     int
 	// gatheringSince is when it first held changes folded by key while a backlog was arriving.
 	gatheringSince time.Time
 	// changes counts those since the last batch that ended a unit.
@@ -59,6 +61,9 @@ type route struct {
 	boundary *schema.Boundary
 	// folded takes its changes, and single does while they go one by one.
 	folded, single *fold.Table
+	mode           fold.Mode
+	// parts, sorted, are those of its record's lineage, and those that a batch has reported since.
+	parts []string
 	// seq is the last number given in its history, and sent the last that a batch has reported.
 	seq, sent int64
 }
@@ -77,7 +82,7 @@ type batcher struct {
 	lastDone    chan struct{}
 	// pace holds back a batch that is not full. sent is where the last one ended.
 	pace *pace
-	sent schema.Position
+	sent schema.Mark
 
 	// crowd is nil unless the target is an Overlapper. previews are those of the last batch.
 	crowd    *Crowd
@@ -88,6 +93,8 @@ type batcher struct {
 	// pours: the target is a Pourer.
 	pours bool
 	spout spout
+
+	sharer sharer
 
 	out  chan *batch
 	stop func()
@@ -103,21 +110,22 @@ func newBatcher(feed Feed, budget func() int, pace *pace, singleUntil uint64) *b
 }
 
 func (b *batcher) route(l *lens, record *Record, after schema.Mark, mode fold.Mode, history *Record) {
-	r, keep := &route{lens: l, after: after.Seq}, fold.Keep{SoftDelete: record.Ruling.SoftDelete, Foreign: record.Merged}
+	r, keep := &route{lens: l, after: after.Seq, mode: mode, parts: record.Source.Lineage.Parts}, fold.Keep{SoftDelete: record.Ruling.SoftDelete, Foreign: record.Merged}
 	if record.Ruling.History {
 		r.seq, r.sent, b.histories = history.Seq, history.Seq, append(b.histories, r)
 		keep.History, keep.Seq = fold.HistoryOf(l.live), &r.seq
 	}
 	r.folded, r.single = b.folder.Table(l.stored, mode, keep), b.folder.Table(l.stored, fold.Single, keep)
-	if record.CatchUp != nil {
-		r.boundary = &record.CatchUp.Boundary
+	held := &b.sharer.held
+	if held.Seq = max(held.Seq, after.Seq); record.CatchUp != nil {
+		r.boundary, held.Pos = &record.CatchUp.Boundary, max(held.Pos, record.CatchUp.Boundary.High)
 	}
 	b.routes[record.Source.Name] = r
 }
 
 func (b *batcher) start(ctx context.Context, after schema.Mark) {
 	ctx, cancel := context.WithCancel(ctx)
-	b.sent = after.Pos
+	b.sent = after
 	ended := make(chan struct{})
 	b.stop = func() {
 		cancel()
@@ -126,22 +134,34 @@ func (b *batcher) start(ctx context.Context, after schema.Mark) {
 	go func() {
 		defer close(ended)
 		defer b.countOpen(false)
-		b.read(ctx, after)
+		defer b.sharer.withdraw()
+		// The feed must vouch for the first mark. To open it again may cost as much as to fold a small batch.
+		for borrowed := b.read(ctx); borrowed != nil; {
+			if b.open = borrowed; !b.dispatch(ctx, nil) {
+				return
+			}
+			if borrowed = b.borrow(ctx, b.sent.Seq); borrowed == nil {
+				borrowed = b.read(ctx)
+			}
+		}
 	}()
 }
 
-// read closes a batch when it is full, or when it holds all that the feed had
-// as the target fell idle: one unit when the target keeps up, many when not.
-func (b *batcher) read(ctx context.Context, after schema.Mark) {
+// read closes a batch when it is full, or when it holds all that the feed had as the target fell idle: one unit
+// when the target keeps up, many when not. It ends with the stream, or when it has borrowed the next batch.
+func (b *batcher) read(ctx context.Context) (borrowed *batch) {
 	var enough uint64
-	for group, err := range b.feed.Read(ctx, after) {
+	for group, err := range b.feed.Read(ctx, b.sent) {
 		if err != nil {
 			b.open = &batch{err: err}
 			b.send(ctx)
-			return
+			return nil
 		}
-		if !b.addGroup(ctx, group) {
-			return
+		budget := b.budget()
+		for i := range group {
+			if borrowed = b.borrow(ctx, group[len(group)-1].Mark.Seq); borrowed != nil || !b.addChunk(ctx, &group[i], budget) {
+				return borrowed
+			}
 		}
 		if b.open.size == 0 || b.open.midUnit {
 			continue
@@ -149,29 +169,31 @@ func (b *batcher) read(ctx context.Context, after schema.Mark) {
 		if enough == 0 && !b.gathers() && b.open.mark.Seq >= b.feed.Head().Seq {
 			select {
 			case <-b.lastDone:
-				if !b.pace.await(ctx, b.sent) {
-					return
-				}
-				// A large batch goes as it is, and the rest is folded while the target applies it, unless commits cost.
-				if enough = b.feed.Head().Seq; b.open.size >= b.budget()/singleShare && b.pace.every == 0 {
-					enough = b.open.mark.Seq
-				}
+			case <-b.sharer.wanted():
 			case <-ctx.Done():
-				return
+				return nil
+			}
+			if !b.pace.await(ctx, b.sent.Pos) {
+				return nil
+			}
+			// A large batch goes as it is, and the rest is folded while the target applies it, unless commits cost.
+			if enough = b.feed.Head().Seq; b.open.size >= b.budget()/singleShare && b.pace.every == 0 {
+				enough = b.open.mark.Seq
 			}
 		}
 		if enough != 0 && b.open.mark.Seq >= enough {
 			if enough = 0; !b.send(ctx) {
-				return
+				return nil
 			}
 		}
 	}
+	return nil
 }
 
 // gathers reports whether the open batch should wait for what is about to come. Scattered changes
 // cost a target less in few batches, as each batch visits most of its pages. New rows gain nothing by waiting.
 func (b *batcher) gathers() bool {
-	if feed, knows := b.feed.(Surger); !knows || !b.folder.Revisits() || !feed.Surging() {
+	if !b.folder.Revisits() || !b.surging() {
 		return false
 	}
 	if b.open.gatheringSince.IsZero() {
@@ -180,34 +202,32 @@ func (b *batcher) gathers() bool {
 	return time.Since(b.open.gatheringSince) < mostGathering
 }
 
-// addGroup folds chunks, sends the batches that they fill, and reports whether to go on.
-func (b *batcher) addGroup(ctx context.Context, group []schema.Chunk) bool {
-	budget := b.budget()
-	for i := range group {
-		c := &group[i]
-		if c.Mark.Seq == b.closeBefore && b.open.size > 0 && !b.open.midUnit && b.open.mark.Seq < c.Mark.Seq && !b.send(ctx) {
-			return false
-		}
-		if culprit, err := b.add(c); err != nil {
-			b.open = &batch{err: err, culprit: culprit, mark: c.Mark}
-			b.send(ctx)
-			return false
-		}
-		if b.open.changes > 0 {
-			// The last batch should not wait for a sequel that cannot come.
-			b.spout.admit(b.folder.OnlyAddsTo())
-		}
-		b.countOpen(b.open.size >= budget/singleShare)
-		if c.Last && b.open.size >= budget && !b.double(ctx) {
-			return false
-		}
-		limit := b.limit(budget, c.Last)
-		full := c.Last && (b.open.size >= limit || b.open.split || c.Mark.Seq == b.singleUntil) || b.open.size >= limit+limit/4
-		if (b.cutForPour(budget) || full) && !b.send(ctx) {
-			return false
-		}
+func (b *batcher) surging() bool {
+	feed, knows := b.feed.(Surger)
+	return knows && feed.Surging()
+}
+
+// addChunk folds a chunk, sends the batch if that fills it, and reports whether to go on.
+func (b *batcher) addChunk(ctx context.Context, c *schema.Chunk, budget int) bool {
+	if c.Mark.Seq == b.closeBefore && b.open.size > 0 && !b.open.midUnit && b.open.mark.Seq < c.Mark.Seq && !b.send(ctx) {
+		return false
 	}
-	return true
+	if culprit, err := b.add(c); err != nil {
+		b.open = &batch{err: err, culprit: culprit, mark: c.Mark}
+		b.send(ctx)
+		return false
+	}
+	if b.open.changes > 0 {
+		// The last batch should not wait for a sequel that cannot come.
+		b.spout.admit(b.folder.OnlyAddsTo())
+	}
+	b.countOpen(b.open.size >= budget/singleShare)
+	if c.Last && b.open.size >= budget && !b.double(ctx) {
+		return false
+	}
+	limit, joins := b.limit(budget, c.Last), c.Mark.Seq == b.sharer.joinAt && b.pourable() == nil
+	full := c.Last && (b.open.size >= limit || b.open.split || c.Mark.Seq == b.singleUntil || joins) || b.open.size >= limit+limit/4
+	return !b.cutForPour(budget) && !full || b.send(ctx)
 }
 
 // limit is the size at which the open batch is full.
@@ -266,9 +286,11 @@ func (b *batcher) add(c *schema.Chunk) (culprit schema.TableName, err error) {
 
 func (b *batcher) noteParts(r *route, def *schema.Table) {
 	for _, part := range def.Lineage.Parts {
-		if _, known := slices.BinarySearch(r.record.Source.Lineage.Parts, part); known {
+		at, known := slices.BinarySearch(r.parts, part)
+		if known {
 			continue
 		}
+		r.parts, b.sharer.routes = slices.Insert(slices.Clip(r.parts), at, part), digest{}
 		if b.open.parts == nil {
 			b.open.parts = map[schema.TableName][]string{}
 		}
@@ -277,12 +299,19 @@ func (b *batcher) noteParts(r *route, def *schema.Table) {
 }
 
 func (b *batcher) send(ctx context.Context) bool {
-	full, sequel := b.open, b.spout.pass(b.open, b.pourable(), b.budget())
-	full.steps, full.done = b.folder.Take(), make(chan struct{})
+	sequel := b.spout.pass(b.open, b.pourable(), b.budget())
+	b.open.steps = b.folder.Take()
+	return b.dispatch(ctx, sequel)
+}
+
+// dispatch hands over the open batch, which has its steps, and reports whether ctx still lasts.
+func (b *batcher) dispatch(ctx context.Context, sequel chan<- *batch) bool {
+	full := b.open
+	full.done = make(chan struct{})
 	b.open, b.lastDone = &batch{}, full.done
 	b.countOpen(false)
-	if !full.midUnit {
-		b.sent = full.mark.Pos
+	if b.fulfil(ctx, full); !full.midUnit {
+		b.sent = full.mark
 	}
 	if full.midUnit {
 		b.open = &batch{split: true, changes: full.changes, parts: full.parts}

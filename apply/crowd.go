@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 )
 
-// Crowd counts an agent's Overlappers that are applying a large batch, and those that are folding one. Once either
+// Crowd counts an agent's Overlappers that are applying a large batch, and those that fold one or wait to borrow it. Once either
 // has one for each processor, and at least two, working ahead would add to their work and save no time.
 type Crowd struct{ busy, folding atomic.Int32 }
 
@@ -26,17 +26,18 @@ func (b *batcher) countOpen(large bool) {
 	}
 }
 
-// double gives a full batch the room of two if there is a crowd: nothing is then folded while it is applied. It
-// waits for the batch before, which has the other half, and reports whether ctx still lasts.
+// double gives a full batch the room of two if there is a crowd: nothing is then folded while it is applied. It waits for
+// the batch before, which has the other half, or until another target is idle for want of this one, and reports whether ctx still lasts.
 func (b *batcher) double(ctx context.Context) bool {
 	if open := b.open; open.doubled || open.split || open.single || b.crowd == nil || b.crowd.roomy() || !b.folder.Revisits() {
 		return true
 	}
 	select {
 	case <-b.lastDone:
-		b.open.doubled = true
-		return true
+	case <-b.sharer.wanted():
 	case <-ctx.Done():
 		return false
 	}
+	b.open.doubled = true
+	return true
 }

@@ -28,6 +28,8 @@ type Spec struct {
 	BatchBytes func() int
 	// Crowd is shared by an agent's targets. Without one, a target applies one transaction at a time.
 	Crowd *Crowd
+	// Shelf is shared by the targets of a feed that can be read anew from any mark without a round trip. Without one, a target folds alone.
+	Shelf *Shelf
 	// SliceBytes is about how much of a large table a load commits at a time. Zero is the default.
 	SliceBytes int64
 	// StalledFeed, unless zero, is how long a resumed load keeps its snapshot and its turn while the feed stands still.

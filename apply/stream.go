@@ -54,11 +54,14 @@ func (r *run) startStream(ctx context.Context) error {
 	}
 	r.batcher = newBatcher(r.feed, r.spec.BatchBytes, &r.pace, r.singleUntil)
 	r.batcher.closeBefore = r.closeBefore
-	if _, able := r.target.(Overlapper); able && r.pace.every == 0 {
-		r.batcher.crowd = r.spec.Crowd
+	// Where commits cost, batches go at the target's own pace.
+	if r.pace.every == 0 {
+		if _, able := r.target.(Overlapper); able {
+			r.batcher.crowd = r.spec.Crowd
+		}
+		_, r.batcher.pours = r.target.(Pourer)
+		r.batcher.sharer.shelf = r.spec.Shelf
 	}
-	_, pours := r.target.(Pourer)
-	r.batcher.pours = pours && r.pace.every == 0
 	// A load is not over until its table has joined the others.
 	for _, name := range r.catchingUp {
 		r.Flush(max(r.state.Mark.Pos, r.state.Records[name].CatchUp.Boundary.High))
@@ -91,9 +94,9 @@ func (r *run) take(ctx context.Context, b *batch) error {
 	defer func() { close(b.done) }() // a pour replaces it
 	r.setBusy(time.Now())
 	defer r.setBusy(time.Time{})
-	if r.spec.Crowd != nil && (b.previews != nil || b.doubled || b.sequel != nil) {
-		r.spec.Crowd.busy.Add(1)
-		defer r.spec.Crowd.busy.Add(-1)
+	if crowd := r.batcher.crowd; crowd != nil && (b.previews != nil || b.doubled || b.sequel != nil) {
+		crowd.busy.Add(1)
+		defer crowd.busy.Add(-1)
 	}
 	if b.err != nil {
 		switch r.stopStream(); {
@@ -112,6 +115,9 @@ func (r *run) take(ctx context.Context, b *batch) error {
 			return err
 		}
 		return r.survey(ctx)
+	}
+	if b.borrowed {
+		r.spec.Log.Debug("applying a batch that another target has folded", "changes", b.changes)
 	}
 	switch err := r.write(ctx, b); {
 	case err != nil:

@@ -58,6 +58,7 @@ type Target interface {
 
 // Tx is a transaction in a target. Its errors may surface in a later call.
 type Tx interface {
+	// Write must not change the steps or their rows, which other targets may have too.
 	Write(ctx context.Context, steps []fold.Step) error
 
 	// Alter runs statements that an inspection gave. Nothing is written after it.

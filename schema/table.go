@@ -1,5 +1,7 @@
 package schema
 
+import "slices"
+
 // Kind says how a cell's canonical text reads. The forms are PostgreSQL's own
 // output, with ISO dates and in UTC. Kinds are stored, so they never change.
 type Kind string
@@ -74,6 +76,17 @@ type Table struct {
 	// WholeRowsSQL would make the source log whole rows. It is empty if no new row ever has an unchanged cell.
 	WholeRowsSQL string  `json:"whole_rows_sql,omitempty"`
 	Lineage      Lineage `json:"lineage,omitzero"`
+}
+
+// Essence returns a copy without what changes as the table's rows are stored anew, or as it gains parts.
+func (t *Table) Essence() *Table {
+	e := *t
+	e.Lineage.Storage, e.Lineage.Parts, e.Columns = "", nil, slices.Clone(t.Columns)
+	for i := range e.Columns {
+		c := &e.Columns[i]
+		c.Stamp, c.Unsettled, c.Missing = "", false, nil
+	}
+	return &e
 }
 
 // Keyed reports whether the key alone finds a row at every moment. Any other

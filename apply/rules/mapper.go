@@ -33,6 +33,12 @@ func (p *Plan) Mapper() *Mapper {
 	return m
 }
 
+// Making lists, as plain data and without secrets, all that decides what the mapper makes of a change.
+func (m *Mapper) Making() []any {
+	p := m.plan
+	return []any{p.source.Essence(), p.rules.Digest(), p.rules.History, p.from, p.KeyCheck}
+}
+
 func (m *Mapper) passesAll() bool { return m.plan.filter == nil && m.plan.from == nil }
 
 // Rows maps whole rows, and drops those that the filter does.

@@ -344,6 +344,7 @@ func (s *storm) wantReached(faults int) {
 		{"loads resumed", "resuming a load"},
 		{"helpers asked to join a load", "SET TRANSACTION SNAPSHOT"},
 		{"decodings of a tail", `_tail"`},
+		{"batches folded by another target", "another target has folded"},
 		{"pours of several batches", "pouring several batches"},
 	} {
 		count := strings.Count(logs, path.sign)

@@ -84,6 +84,9 @@ type brokenTx struct {
 }
 
 func (x brokenTx) Write(ctx context.Context, steps []fold.Step) error {
+	if x.flaw == "turns the rows round" {
+		defer slices.Reverse(steps[0].Rows)
+	}
 	steps = slices.Clone(steps)
 	for i, s := range steps {
 		if steps[i].Rows = x.spoil(s.Rows); x.flaw == "deletes all equal rows" && s.Action == fold.Delete {
@@ -137,6 +140,7 @@ func TestBrokenTargetsFail(t *testing.T) {
 		{"makes NULL of empty text", keyless, "alters"},
 		{"trims keys", similarKeys, "alters"},
 		{"deletes all equal rows", keyless, "too few"},
+		{"turns the rows round", keyless, "changed the steps"},
 		{"writes in Inspect", bookkeeping, "an empty database has"},
 		{"knows a table by its name", remadeTable, "made anew"},
 		{"gives no default to old rows", schemaChanges, "too few"},

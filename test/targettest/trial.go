@@ -190,8 +190,15 @@ func (w *writer) transact(work func(apply.Tx) error, records map[schema.TableNam
 	return err
 }
 
+// try also proves that the steps are left as they were, as other targets may share them.
 func (w *writer) try(steps ...fold.Step) error {
-	return w.transact(func(tx apply.Tx) error { return tx.Write(w.x.ctx, steps) }, nil)
+	w.x.Helper()
+	before := fmt.Sprint(steps)
+	err := w.transact(func(tx apply.Tx) error { return tx.Write(w.x.ctx, steps) }, nil)
+	if fmt.Sprint(steps) != before {
+		w.x.Fatalf("Write has changed the steps that it was given")
+	}
+	return err
 }
 
 func (w *writer) write(steps ...fold.Step) {
