@@ -160,9 +160,13 @@ func TestSizeKeepsMemoryBounded(t *testing.T) {
 func TestSizeOfTheBacklogLeavesMemoryFlat(t *testing.T) {
 	eachTargetEngine(t, func(t *testing.T, e engine) {
 		mebibytes := sized(2, 200)
-		// A small backlog does not even fill the buffers, whose sizes are fixed.
-		small, large := max(bulkyBacklog(mebibytes).carry(t, e), sized(160, 0)), bulkyBacklog(10*mebibytes).carry(t, e)
-		if large > small+small/5 {
+		// A backlog of the scaled size does not even fill the buffers, whose sizes are fixed.
+		small := sized(160, 0)
+		// A peak depends on where the collections fall, and a small backlog sees only a few. Ten have as many chances as the large one.
+		for range sized(1, 10) {
+			small = max(small, bulkyBacklog(mebibytes).carry(t, e))
+		}
+		if large := bulkyBacklog(10*mebibytes).carry(t, e); large > small+small/5 {
 			t.Errorf("ten times the backlog took %d MiB after %d", large, small)
 		}
 	})
