@@ -7,7 +7,6 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"sqlflow/capture"
 	"sqlflow/schema"
 	"sqlflow/schema/postgres"
 	"sqlflow/test/pgtest"
@@ -15,13 +14,8 @@ import (
 
 func TestAnAdvanceLeavesLittleLogToReadAgain(t *testing.T) {
 	db := pgtest.New(t, "max_wal_senders=2", "autovacuum=off").Create(t, "CREATE TABLE item(n int)")
-	s := New(capture.Options{ID: "advancing", Locate: db.Locate, Memory: new(remembered)}).(*source)
-	defer s.Close()
-	start, err := s.Attach(t.Context(), nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	state, _ := decodeResume(start.Resume)
+	s, start := trackItem(t, db, "advancing")
+	state, _ := decodeResume(start)
 	write := func() (end lsn) {
 		db.SQL(t, "INSERT INTO item VALUES (1)")
 		db.SQL(t, "CHECKPOINT") // which is a place to restart from

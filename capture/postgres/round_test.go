@@ -6,23 +6,14 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"sqlflow/capture"
 	"sqlflow/schema"
 	"sqlflow/test/pgtest"
 )
 
 func TestARoundNoticesASlotThatMovedAsItBegan(t *testing.T) {
 	db := pgtest.New(t).Create(t, "CREATE TABLE item(n int PRIMARY KEY)")
-	s := New(capture.Options{ID: "moved", Locate: db.Locate, Memory: new(remembered)}).(*source)
-	defer s.Close()
-	start, err := s.Attach(t.Context(), nil)
-	if err == nil {
-		_, err = s.Track(t.Context(), []schema.TableName{{Schema: "public", Name: "item"}})
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
-	state, _ := decodeResume(start.Resume)
+	s, start := trackItem(t, db, "moved")
+	state, _ := decodeResume(start)
 	db.SQL(t, "INSERT INTO item VALUES (1)")
 	db.SQL(t, "SELECT pg_replication_slot_advance('sqlflow_moved', pg_current_wal_lsn())")
 	for _, later := range []string{"SELECT", "INSERT INTO item VALUES (2)"} {
@@ -54,16 +45,8 @@ func (s *flushing) Flush() { s.at = append(s.at, len(s.seen)) }
 
 func TestARoundOpensWithOneTransactionIfThatCostsLittle(t *testing.T) {
 	db := pgtest.New(t).Create(t, "CREATE TABLE item(n int PRIMARY KEY)")
-	s := New(capture.Options{ID: "opening", Locate: db.Locate, Memory: new(remembered)}).(*source)
-	defer s.Close()
-	start, err := s.Attach(t.Context(), nil)
-	if err == nil {
-		_, err = s.Track(t.Context(), []schema.TableName{{Schema: "public", Name: "item"}})
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
-	state, _ := decodeResume(start.Resume)
+	s, start := trackItem(t, db, "opening")
+	state, _ := decodeResume(start)
 	for _, rows := range []string{"(1), (2)", "(3)", "(4), (5)"} {
 		db.SQL(t, "INSERT INTO item VALUES "+rows)
 	}

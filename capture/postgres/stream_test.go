@@ -29,10 +29,11 @@ func (l lagging) Append(_ context.Context, c schema.Chunk, _ []byte) error {
 func (lagging) Flush()           {}
 func (l lagging) Synced() []byte { return l.synced }
 
-func TestStreamConfirmsOnlyWhatIsSyncedHoweverItEnds(t *testing.T) {
-	db := pgtest.Shared(t).Create(t, "CREATE TABLE item(id int PRIMARY KEY)")
-	s := New(capture.Options{ID: "r", Locate: db.Locate, Memory: new(remembered)}).(*source)
-	defer s.Close()
+// trackItem attaches a new source to the table item, and returns where its stream starts.
+func trackItem(t *testing.T, db pgtest.Database, id string) (s *source, stored []byte) {
+	t.Helper()
+	s = New(capture.Options{ID: id, Locate: db.Locate, Memory: new(remembered)}).(*source)
+	t.Cleanup(s.Close)
 	start, err := s.Attach(t.Context(), nil)
 	if err == nil {
 		_, err = s.Track(t.Context(), []schema.TableName{{Schema: "public", Name: "item"}})
@@ -40,6 +41,12 @@ func TestStreamConfirmsOnlyWhatIsSyncedHoweverItEnds(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	return s, start.Resume
+}
+
+func TestStreamConfirmsOnlyWhatIsSyncedHoweverItEnds(t *testing.T) {
+	db := pgtest.Shared(t).Create(t, "CREATE TABLE item(id int PRIMARY KEY)")
+	s, start := trackItem(t, db, "r")
 	const confirmed = "SELECT confirmed_flush_lsn FROM pg_replication_slots WHERE slot_name = 'sqlflow_r'"
 	before := db.SQL(t, confirmed)
 	db.SQL(t, "INSERT INTO item VALUES (1)")
@@ -54,7 +61,7 @@ func TestStreamConfirmsOnlyWhatIsSyncedHoweverItEnds(t *testing.T) {
 	} {
 		ctx, cancel := context.WithCancel(t.Context())
 		arrived := false
-		err := s.Stream(ctx, start.Resume, lagging{start.Resume, sync.OnceValue(func() error { arrived = true; return end(cancel) })})
+		err := s.Stream(ctx, start, lagging{start, sync.OnceValue(func() error { arrived = true; return end(cancel) })})
 		if cancel(); !arrived || err == nil || schema.RemedyOf(err) != schema.Retry {
 			t.Fatalf("%s: the row arrived: %t; the stream ended with %v", name, arrived, err)
 		}

@@ -9,7 +9,6 @@ import (
 	"sync"
 	"testing"
 
-	"sqlflow/capture"
 	"sqlflow/schema"
 	"sqlflow/test/pgtest"
 )
@@ -91,15 +90,7 @@ func TestALongBacklogArrivesOnceWhateverBecomesOfItsTail(t *testing.T) {
 	}
 	for i := range cases {
 		c := &cases[i]
-		c.source = New(capture.Options{ID: c.name, Locate: db.Locate, Memory: new(remembered)}).(*source)
-		defer c.source.Close()
-		start, err := c.source.Attach(t.Context(), nil)
-		if c.resume = start.Resume; err == nil {
-			_, err = c.source.Track(t.Context(), []schema.TableName{{Schema: "public", Name: "item"}})
-		}
-		if err != nil {
-			t.Fatal(err)
-		}
+		c.source, c.resume = trackItem(t, db, c.name)
 	}
 	// One transaction has rows on both sides of the tail's start.
 	long, err := cases[0].source.pool.Get(t.Context())
